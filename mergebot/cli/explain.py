@@ -110,7 +110,7 @@ def _add_job(parent: "Tree", each: "JobVerdict") -> None:
 
     from mergebot.core.text import one_line
 
-    colour = "red" if each.verdict.blocks else "yellow" if each.verdict == "pending" else "cyan"
+    colour = "red" if each.blocks else "yellow" if each.verdict == "pending" else "cyan"
     text = f"{one_line(each.job.name)} {plain(f'{each.why} {each.remedy}')}"
     node = parent.add(Text.assemble((f"{each.verdict}: ", colour), text))
     for signature in each.unexplained or each.signatures:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import assert_never
 
 from mergebot.core.model import Job, Pull, Run
 from mergebot.core.stack import Built, Landing, Stack
@@ -13,6 +14,16 @@ class Outcome(StrEnum):
     REFUSE = "refuse"
 
 
+class JobEffect(StrEnum):
+    """What a job's verdict does to a merge."""
+
+    PASSES = "passes"
+    WAITS = "waits"
+    EXCUSED = "excused"
+    IGNORED = "ignored"
+    BLOCKS = "blocks"
+
+
 class Verdict(StrEnum):
     PASSED = "passed"
     PENDING = "pending"
@@ -21,16 +32,26 @@ class Verdict(StrEnum):
     UNSTABLE = "unstable"
     WAIVED = "waived"
     INFRA = "infra"
+    UNTESTED = "untested"
     NEW = "new"
     UNKNOWN = "unknown"
 
     @property
-    def excused(self) -> bool:
-        return self in (Verdict.BROKEN_TRUNK, Verdict.FLAKY)
-
-    @property
-    def blocks(self) -> bool:
-        return self in (Verdict.INFRA, Verdict.NEW, Verdict.UNKNOWN)
+    def effect(self) -> JobEffect:
+        """A verdict that is missing here fails mypy, and raises where it would otherwise let a merge through."""
+        match self:
+            case Verdict.PASSED:
+                return JobEffect.PASSES
+            case Verdict.PENDING:
+                return JobEffect.WAITS
+            case Verdict.BROKEN_TRUNK | Verdict.FLAKY:
+                return JobEffect.EXCUSED
+            case Verdict.UNSTABLE | Verdict.WAIVED:
+                return JobEffect.IGNORED
+            case Verdict.INFRA | Verdict.UNTESTED | Verdict.NEW | Verdict.UNKNOWN:
+                return JobEffect.BLOCKS
+            case _:
+                assert_never(self)
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,18 @@ class JobVerdict:
     unexplained: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
     retry: bool = False  # an infrastructure failure with a re-run left
+
+    @property
+    def effect(self) -> JobEffect:
+        return self.verdict.effect
+
+    @property
+    def excused(self) -> bool:
+        return self.effect is JobEffect.EXCUSED
+
+    @property
+    def blocks(self) -> bool:
+        return self.effect is JobEffect.BLOCKS
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 import itertools
 import logging
-from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import assert_never
 
 from mergebot.core import grammar, record
 from mergebot.core import request as rules
@@ -19,6 +18,7 @@ from mergebot.replies import commands as words
 
 log = logging.getLogger(__name__)
 HOURLY_COMMANDS = 30  # for each person without write access
+_ON_ISSUES_TOO = (grammar.Label, grammar.Unlabel, grammar.Help, grammar.Mistake)
 
 
 def _cancel(ctx: Context, said: Said, command: grammar.Cancel) -> None:
@@ -35,21 +35,30 @@ def _cancel(ctx: Context, said: Said, command: grammar.Cancel) -> None:
     ctx.reply(said, words.nothing_to_cancel())
 
 
-# A handler does its work and then replies. It may be killed and run again, so its work must be safe to repeat.
-ANYWHERE: dict[type, Callable[[Context, Said, Any], None]] = {
-    grammar.Label: label.run,
-    grammar.Unlabel: label.run,
-    grammar.Help: lambda ctx, said, command: ctx.reply(said, words.help_text(command.verb, ctx.handle)),
-    grammar.Mistake: lambda ctx, said, command: ctx.reply(said, words.mistake(command, ctx.handle)),
-}
-ON_PULLS: dict[type, Callable[[Context, Said, Any], None]] = {
-    grammar.Merge: merge.start,
-    grammar.Cancel: _cancel,
-    grammar.Status: status.run,
-    grammar.Rebase: rebase.run,
-    grammar.Revert: revert.run,
-    grammar.CherryPick: cherry_pick.run,
-}
+def _carry_out(ctx: Context, said: Said) -> None:
+    """A handler does its work and then replies. It may be killed and run again, so its work must be safe to repeat."""
+    command = said.command
+    match command:
+        case grammar.Label() | grammar.Unlabel():
+            label.run(ctx, said, command)
+        case grammar.Help():
+            ctx.reply(said, words.help_text(command.verb, ctx.handle))
+        case grammar.Mistake():
+            ctx.reply(said, words.mistake(command, ctx.handle))
+        case grammar.Merge():
+            merge.start(ctx, said, command)
+        case grammar.Cancel():
+            _cancel(ctx, said, command)
+        case grammar.Status():
+            status.run(ctx, said, command)
+        case grammar.Rebase():
+            rebase.run(ctx, said, command)
+        case grammar.Revert():
+            revert.run(ctx, said, command)
+        case grammar.CherryPick():
+            cherry_pick.run(ctx, said, command)
+        case _:
+            assert_never(command)
 
 
 def reconcile(ctx: Context, number: int, on_trunk: bool = False) -> None:
@@ -89,14 +98,13 @@ def _answer(ctx: Context, said: Said) -> bool:
             ctx.reply(said, words.too_many(HOURLY_COMMANDS))
         return earlier == HOURLY_COMMANDS
     log.info("#%d: %s from %s", said.number, kind.__name__.lower(), said.by)
-    handler = ANYWHERE.get(kind) or (ON_PULLS[kind] if isinstance(thread, Pull) else None)
     try:
-        if handler is None:
+        if not isinstance(thread, Pull) and kind not in _ON_ISSUES_TOO:
             ctx.reply(said, words.only_on_pulls())
         elif ctx.settings_error and kind not in (grammar.Merge, grammar.Cancel, grammar.Help, grammar.Mistake):
             ctx.reply(said, words.bad_settings(ctx.settings_error.problems))
         else:
-            handler(ctx, said, said.command)
+            _carry_out(ctx, said)
     except Refused as error:
         ctx.forget(said.number)
         if error.status == 401 or rules.is_answered(said, ctx.thread(said.number)):

@@ -42,7 +42,7 @@ def record_waiting(
         ctx.send(writes.label(pull, ctx.own_label(ctx.settings.labels.merging)))
     waived: dict[int, list[str]] = {}
     for each in decision.jobs:
-        if each.verdict is Verdict.WAIVED or (each.verdict.excused and request.waives(each.pull, each.job)):
+        if each.verdict is Verdict.WAIVED or (each.excused and request.waives(each.pull, each.job)):
             waived.setdefault(each.pull, []).append(rules.job_mark(each.job))
     record = Record(kind="request", command=said.key, to=said.by, pins=dict(pins), waived=waived, restack=restack)
     ctx.post(pull, words.started(decision, request, ctx.handle), record)

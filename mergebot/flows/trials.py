@@ -44,9 +44,7 @@ def judge(ctx: Context, branch: Branch, base: str, entries: Sequence[Entry], sho
     blockers = (*gate.results(*given), *gate.absent(*given), *_missing_stand_ins(runs, jobs, entries))
     if not blockers:  # it vouches for the shorter ones only in the jobs that it ran too
         inherited = [each for one in shorter for each in one.jobs if _not_run(each, jobs)]
-        blockers = tuple(
-            gate.results(last.number, (), [each for each in inherited if not each.verdict.excused], settings)
-        )
+        blockers = tuple(gate.results(last.number, (), [each for each in inherited if not each.excused], settings))
     refusing = [blocker for blocker in blockers if blocker.effect is Effect.REFUSE]
     red = bool(refusing) and all(each.about_job for each in refusing) and _hidden_by_trunk(ctx, base, jobs)
     if refusing and not red:
@@ -65,13 +63,13 @@ def _own_runs(ctx: Context, branch: Branch) -> list[Run]:
 
 def _not_run(shorter: JobVerdict, jobs: Sequence[JobVerdict]) -> bool:
     """A `paths` filter sees only the commits that a branch adds to the one before, and can leave a job out."""
-    unsettled = shorter.verdict.blocks or shorter.verdict is Verdict.PENDING
+    unsettled = shorter.blocks or shorter.verdict is Verdict.PENDING
     return unsettled and all(each.job.name != shorter.job.name or each.job.state is State.SKIPPED for each in jobs)
 
 
 def _hidden_by_trunk(ctx: Context, base: str, jobs: Sequence[JobVerdict]) -> bool:
     """Whether all that blocks is undecidable and no better on trunk. That is no request's fault."""
-    blocking = [each for each in jobs if each.verdict.blocks]
+    blocking = [each for each in jobs if each.blocks]
     if not blocking or any(each.verdict is not Verdict.UNKNOWN for each in blocking):
         return False
     failed = [run for run in current(ctx.runs([base], retried=True)[0], ctx.own) if run.state is State.FAILED]
@@ -91,7 +89,7 @@ def _missing_stand_ins(runs: Sequence[Run], jobs: Sequence[JobVerdict], entries:
             set_aside = each.verdict in (Verdict.UNSTABLE, Verdict.WAIVED) or each.job.state is State.SKIPPED
             if each.job.state is State.PENDING:
                 yield words.stand_in_missing(entries[-1].number, each.job.name)
-            elif set_aside or (each.verdict.excused and not owed.excusable):
+            elif set_aside or (each.excused and not owed.excusable):
                 yield words.owed_did_not_pass(entries[-1].number, each.job.name)
 
 
@@ -104,7 +102,7 @@ def _unless_mended(each: JobVerdict, shorter: Sequence[Tested]) -> JobVerdict:
 
 def _waived(each: JobVerdict, entries: Sequence[Entry], shorter: Sequence[Tested]) -> JobVerdict:
     """What `-i` waived on a pull request would otherwise fail its candidate, until one with that request passes it."""
-    for position, entry in enumerate(entries if each.verdict.blocks else (), 1):
+    for position, entry in enumerate(entries if each.blocks else (), 1):
         if any(one.requests >= position and one.passed(each.job.name) for one in shorter):
             continue
         for was in entry.decision.jobs:

@@ -11,9 +11,10 @@ from mergebot.core.text import code, count, link
 from mergebot.replies import MAX_COMMENT
 from mergebot.replies.merge import blocker_list, commit_link
 
-_SECTIONS = {
+SECTIONS = {
     Verdict.NEW: "NEW FAILURES",
     Verdict.UNKNOWN: "UNKNOWN",
+    Verdict.UNTESTED: "UNTESTED",
     Verdict.INFRA: "INFRASTRUCTURE",
     Verdict.BROKEN_TRUNK: "BROKEN TRUNK",
     Verdict.FLAKY: "FLAKY",
@@ -26,11 +27,13 @@ _READABLE = MAX_COMMENT // 2
 
 
 def headline(decision: Decision, merging: bool = False) -> str:
-    verdicts = Counter(each.verdict for each in decision.jobs if each.pull == decision.pull.number)
-    unrelated = sum(number for verdict, number in verdicts.items() if verdict.excused)
+    jobs = [each for each in decision.jobs if each.pull == decision.pull.number]
+    verdicts = Counter(each.verdict for each in jobs if not each.excused)
+    unrelated = sum(each.excused for each in jobs)
     tally = [
         (verdicts[Verdict.NEW], "new failure"),
         (verdicts[Verdict.UNKNOWN], "unexplained failure"),
+        (verdicts[Verdict.UNTESTED], "untested job"),
         (verdicts[Verdict.INFRA], "infrastructure failure"),
         (verdicts[Verdict.PENDING], "pending job"),
         (unrelated, "unrelated failure"),
@@ -67,7 +70,7 @@ def status(decision: Decision, settings: Settings, repo: Repo, merging: bool, no
         more = [f"- and {len(others) - 30} more"] if len(others) > 30 else []
         parts += ["**In the way of a merge**", "\n".join([blocker_list(others[:30]), *more])]
     for detail in _DETAIL:
-        sections = [_section(verdict, jobs, settings, decision, *detail) for verdict in _SECTIONS]
+        sections = [_section(verdict, jobs, settings, decision, *detail) for verdict in SECTIONS]
         text = "\n\n".join(filter(None, [*parts, *sections]))
         if len(text) <= _READABLE:
             break
@@ -98,7 +101,7 @@ def _section(
         found = [each for each in found if each.signatures or each.job.finished_at]
     if not found:
         return ""
-    lines = [f"**{_SECTIONS[verdict]}** ({len(found)})", ""]
+    lines = [f"**{SECTIONS[verdict]}** ({len(found)})", ""]
     for each in found[:most]:
         lines += _job(each, failures)
     lines += [f"- and {count(len(found) - most, 'more job')}"] if len(found) > most else []

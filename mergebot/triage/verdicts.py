@@ -86,12 +86,7 @@ def _set_aside(each: JobVerdict, facts: Facts) -> JobVerdict:
         issues = tuple(notice.evidence for notice in facts.unstable if notice.subject.casefold() in names)
         if issues or listed(job, checks.unstable):
             return replace(each, verdict=Verdict.UNSTABLE, why="is unstable.", remedy="", evidence=issues, retry=False)
-    if (
-        job.state is not State.PENDING
-        and not each.verdict.excused
-        and not listed(job, checks.cla)
-        and facts.waives(job)
-    ):
+    if job.state is not State.PENDING and not each.excused and not listed(job, checks.cla) and facts.waives(job):
         return replace(each, verdict=Verdict.WAIVED, why="was waived by `-i`.", remedy="", retry=False)
     return each
 

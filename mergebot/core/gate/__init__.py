@@ -1,34 +1,33 @@
 """The gate: from a snapshot to every reason why the stack cannot land now."""
 
-from collections.abc import Callable, Iterator
+import importlib
+import pkgutil
 from dataclasses import replace
 from datetime import timedelta
 
 from mergebot.core.decision import Blocker, Effect
 from mergebot.core.freezes import time_frozen
-from mergebot.core.gate import approvals, basics, checks, holds, protection, rules
+from mergebot.core.gate.registry import RULES, Rule
 from mergebot.core.snapshot import Snapshot
-from mergebot.core.stack import Change
 
-Rule = Callable[[Change, Snapshot], Iterator[Blocker]]
+_SHOWN_FIRST = ("basics", "approvals", "rules", "protection")  # the order of the reasons in a refusal
 
-ALWAYS: tuple[Rule, ...] = (
-    *basics.ALWAYS,
-    *approvals.ALWAYS,
-    *rules.ALWAYS,
-    *protection.ALWAYS,
-    *checks.ALWAYS,
-    *holds.ALWAYS,
-)
-UNLESS_FORCED: tuple[Rule, ...] = (*basics.UNLESS_FORCED, *checks.UNLESS_FORCED, *holds.UNLESS_FORCED)
+# Every module here is loaded, so a rule in a new file cannot be left out.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+
+def _place(rule: Rule) -> tuple[int, str]:
+    module = rule.check.__module__.rpartition(".")[2]
+    return _SHOWN_FIRST.index(module) if module in _SHOWN_FIRST else len(_SHOWN_FIRST), module
 
 
 def blockers(snapshot: Snapshot) -> tuple[Blocker, ...]:
     if snapshot.mistakes:
         remedy = "Correct the file on the default branch. Nothing merges until then."
         return (Blocker(None, "A rule file has a mistake.", remedy, details=snapshot.mistakes),)
-    applied = ALWAYS if snapshot.forced else ALWAYS + UNLESS_FORCED
-    found = [blocker for change in snapshot.stack.changes for rule in applied for blocker in rule(change, snapshot)]
+    applied = [rule.check for rule in sorted(RULES, key=_place) if not (rule.unless_forced and snapshot.forced)]
+    found = [blocker for change in snapshot.stack.changes for check in applied for blocker in check(change, snapshot)]
     if _out_of_time(snapshot):
         found = [_timed_out(blocker, snapshot) if blocker.effect is Effect.WAIT else blocker for blocker in found]
     return tuple(dict.fromkeys(found))

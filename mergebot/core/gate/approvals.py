@@ -5,6 +5,7 @@ from datetime import datetime
 
 from mergebot.core import merge_rules
 from mergebot.core.decision import Blocker
+from mergebot.core.gate import registry
 from mergebot.core.model import EventKind, Pull, Review, ReviewState
 from mergebot.core.request import same_person
 from mergebot.core.snapshot import Snapshot
@@ -74,6 +75,7 @@ def empty_teams(names: Iterable[str], snapshot: Snapshot) -> Iterator[str]:
             yield f"I see nobody in {code(name)}. Check the name, and the App's organization permission Members: read."
 
 
+@registry.rule(unless_forced=False)
 def enough_approvals(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     needed, have = snapshot.settings.approvals.count, len(from_writers(change, snapshot))
     if have >= needed or snapshot.merge_rules:
@@ -83,11 +85,9 @@ def enough_approvals(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     yield Blocker(change.pull.number, reason, "Ask for a review.", "approvals.count", details=tuple(details))
 
 
+@registry.rule(unless_forced=False)
 def no_changes_requested(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     against = [each.author for each in standing(change.pull, ReviewState.CHANGES_REQUESTED)]
     if heard := [login for login in against if has_a_say(login, change, snapshot)]:
         remedy = "Get their approval, or have the review dismissed."
         yield Blocker(change.pull.number, f"{codes(heard)} requested changes.", remedy)
-
-
-ALWAYS = (enough_approvals, no_changes_requested)

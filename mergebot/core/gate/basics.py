@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from mergebot.core.commands import quote
 from mergebot.core.decision import Blocker
+from mergebot.core.gate import registry
 from mergebot.core.request import same_person
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Change
 from mergebot.core.text import code
 
 
+@registry.rule(unless_forced=False)
 def authority(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     if snapshot.request is None:
         return
@@ -27,6 +29,7 @@ def not_allowed(login: str, number: int) -> Blocker:
     return Blocker(number, reason, "Ask someone with write access to merge it.")
 
 
+@registry.rule(unless_forced=False)
 def is_open(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     pull = change.pull
     if pull.merge_commit and change.reverted:
@@ -40,6 +43,7 @@ def is_open(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         yield Blocker(pull.number, "It is a draft.", "Mark it as ready for review.")
 
 
+@registry.rule(unless_forced=True)
 def release_notes_label(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     notes = snapshot.settings.release_notes
     if notes.required and not any(notes.accepts(label) for label in change.pull.labels):
@@ -49,7 +53,3 @@ def release_notes_label(change: Change, snapshot: Snapshot) -> Iterator[Blocker]
             remedy = f"Add one or, if users will not notice the change, comment {code(line)} there."
         reason = f"It needs a label that starts with {code(notes.prefix)}."
         yield Blocker(change.pull.number, reason, remedy, "release_notes.required")
-
-
-ALWAYS = (authority, is_open)
-UNLESS_FORCED = (release_notes_label,)

@@ -1,8 +1,10 @@
 """What CI must show: every job passed or excused, and nothing absent."""
 
 from collections.abc import Iterator, Sequence
+from typing import assert_never
 
-from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
+from mergebot.core.decision import Blocker, Effect, JobEffect, JobVerdict, Verdict
+from mergebot.core.gate import registry
 from mergebot.core.model import Run, State
 from mergebot.core.runs import covers_workflow, listed
 from mergebot.core.settings import Checks
@@ -16,16 +18,24 @@ _SHOWN = 5  # failures per job
 
 def results(pull: int, runs: Sequence[Run], jobs: Sequence[JobVerdict], checks: Checks) -> Iterator[Blocker]:
     """What the results that exist say against a pull request's head or a candidate."""
+    pending = []
     for each in jobs:
-        if each.verdict.blocks:
-            yield _failed(each)
-    if pending := [each.job.name for each in jobs if each.verdict is Verdict.PENDING]:
+        match each.effect:
+            case JobEffect.BLOCKS:
+                yield _failed(each)
+            case JobEffect.WAITS:
+                pending.append(each.job.name)
+            case JobEffect.PASSES | JobEffect.EXCUSED | JobEffect.IGNORED:
+                pass
+            case _:
+                assert_never(each.effect)
+    if pending:
         reason = f"Waiting for {count(len(pending), 'job')}: {codes(pending, 5)}."
         yield Blocker(pull, reason, effect=Effect.WAIT, about_job=True)
     for run in runs:
         if run.workflow and not covers_workflow([*checks.ignored, *checks.unstable], run.workflow):
             yield from _run_without_result(pull, run)
-    excused = sum(each.verdict.excused for each in jobs)
+    excused = sum(each.excused for each in jobs)
     if excused > checks.max_excused:
         reason = f"{count(excused, 'job')} would be excused, and the limit is {checks.max_excused}."
         yield Blocker(pull, reason, "Rebase once trunk is healthier.", "checks.max_excused")
@@ -63,6 +73,7 @@ def _run_without_result(pull: int, run: Run) -> Iterator[Blocker]:
         yield Blocker(pull, f"The workflow {name} ended as {run.state}, though none of its jobs did.", "Re-run it.")
 
 
+@registry.rule(unless_forced=True)
 def checks_pass(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     number = change.pull.number
     given = number, snapshot.runs[number], snapshot.jobs_of(change), snapshot.settings.checks
@@ -121,6 +132,7 @@ def skipped_for_a_failure(each: JobVerdict) -> bool:
     return bool(failed) and each.job.state is State.SKIPPED and each.verdict is Verdict.PASSED
 
 
+@registry.rule(unless_forced=False)
 def cla_signed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     number = change.pull.number
     for glob in snapshot.settings.checks.cla:
@@ -131,7 +143,3 @@ def cla_signed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
                 yield Blocker(number, reason, "Sign the licence agreement that it links to.", "checks.cla")
         if not jobs or any(job.state is State.PENDING for job in jobs):
             yield Blocker(number, f"Waiting for {code(glob)}.", setting="checks.cla", effect=Effect.WAIT)
-
-
-ALWAYS = (cla_signed,)
-UNLESS_FORCED = (checks_pass,)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mergebot.core import links, message
 from mergebot.core.decision import Blocker, Effect
-from mergebot.core.gate import approvals
+from mergebot.core.gate import approvals, registry
 from mergebot.core.model import State
 from mergebot.core.runs import listed
 from mergebot.core.snapshot import Snapshot
@@ -12,6 +12,7 @@ from mergebot.core.stack import Change
 from mergebot.core.text import code, codes, link
 
 
+@registry.rule(unless_forced=True)
 def not_frozen(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     for freeze in snapshot.freezes:
         if freeze.end is None:
@@ -19,6 +20,7 @@ def not_frozen(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
             yield Blocker(None, reason, "They go on when it is closed.", effect=Effect.HOLD)
 
 
+@registry.rule(unless_forced=False)
 def internal_review_passed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     check, number = snapshot.settings.codev.check, change.pull.number
     if check is None or not links.has_internal_review(change.pull.body):
@@ -33,6 +35,7 @@ def internal_review_passed(change: Change, snapshot: Snapshot) -> Iterator[Block
         yield Blocker(number, reason, setting="codev.check", effect=Effect.WAIT)
 
 
+@registry.rule(unless_forced=True)
 def merge_ci_reported(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     """Only for the commanded pull request, whose head holds the whole stack."""
     if change is not snapshot.stack.top:
@@ -50,6 +53,7 @@ def merge_ci_reported(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
             yield Blocker(number, reason, setting="ciflow.on_merge", effect=Effect.WAIT)
 
 
+@registry.rule(unless_forced=True)
 def submodules_declared(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     """`git commit -a` after a pull rolls a submodule back, in one line that reviewers miss."""
     pull = change.pull
@@ -59,7 +63,3 @@ def submodules_declared(change: Change, snapshot: Snapshot) -> Iterator[Blocker]
             reason = f"It changes the submodule {codes(change.submodules)} without saying so."
             remedy = 'If that is meant, put "submodule" in its title, its description or a label. If not, undo it.'
             yield Blocker(pull.number, reason, remedy)
-
-
-ALWAYS = (internal_review_passed,)
-UNLESS_FORCED = (not_frozen, merge_ci_reported, submodules_declared)

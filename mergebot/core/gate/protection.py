@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
-from mergebot.core.gate import approvals, checks
+from mergebot.core.gate import approvals, checks, registry
 from mergebot.core.model import Job, Role, State, is_bot
 from mergebot.core.protection import RequiredCheck
 from mergebot.core.request import same_person
@@ -15,6 +15,7 @@ from mergebot.core.text import code, codes, count, link
 SETTING = "branch protection"
 
 
+@registry.rule(unless_forced=False)
 def can_be_honoured(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     protection, trunk = snapshot.protection, code(snapshot.stack.trunk)
     if protection.unreadable:
@@ -29,6 +30,7 @@ def can_be_honoured(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         yield Blocker(change.pull.number, reason, "Merge through GitHub, or have an admin allow `squash`.", SETTING)
 
 
+@registry.rule(unless_forced=False)
 def reviewed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     protection, number, trunk = snapshot.protection, change.pull.number, code(snapshot.stack.trunk)
     given = approvals.from_writers(change, snapshot)
@@ -51,6 +53,7 @@ def reviewed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         yield Blocker(number, reason, "Resolve each.", SETTING)
 
 
+@registry.rule(unless_forced=False)
 def owners_approve(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     given = [review.author for review in approvals.from_writers(change, snapshot)]
     details = []
@@ -67,6 +70,7 @@ def owners_approve(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         yield Blocker(change.pull.number, reason, "Ask them for a review.", "CODEOWNERS", details=tuple(shown))
 
 
+@registry.rule(unless_forced=False)
 def required_checks(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     if snapshot.forced and _may_override(snapshot):
         return
@@ -134,6 +138,7 @@ def _result(job: Job, judged: JobVerdict | None, change: Change, snapshot: Snaps
         yield Blocker(change.pull.number, reason, "Get it to pass, or ask a maintainer to use `-i`.", SETTING)
 
 
+@registry.rule(unless_forced=False)
 def up_to_date(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     """A candidate is tested on trunk's tip, which is what the rule is after."""
     behind = snapshot.protection.up_to_date and change.merge_base != snapshot.stack.tip
@@ -158,6 +163,3 @@ def commit_patterns(
             }
             reason = f"On {code(snapshot.stack.trunk)}, a commit's {rule.part} {test}."
             yield Blocker(pull, reason, remedies[rule.part], SETTING)
-
-
-ALWAYS = (can_be_honoured, reviewed, owners_approve, required_checks, up_to_date)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mergebot.core import merge_rules
 from mergebot.core.decision import Blocker, Effect, Owed
-from mergebot.core.gate import approvals, checks
+from mergebot.core.gate import approvals, checks, registry
 from mergebot.core.merge_rules import PATH, MergeRule
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Change
@@ -13,6 +13,7 @@ from mergebot.core.text import code, codes, link
 _SHOWN = 5  # rules in a refusal
 
 
+@registry.rule(unless_forced=False)
 def a_rule_is_met(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     if not snapshot.merge_rules:
         return
@@ -79,12 +80,9 @@ def _mandatory_checks(rule: MergeRule, change: Change, snapshot: Snapshot) -> It
     for each in jobs:
         mandatory = any(part in each.job.name for part in parts)
         name = link(code(each.job.name), each.job.url)
-        if each.verdict.excused and not rule.ignore_flaky_failures and (mandatory or not parts):
+        if each.excused and not rule.ignore_flaky_failures and (mandatory or not parts):
             reason = f"{name} failed, and the rule {code(rule.name)} excuses no failure."
             yield Blocker(number, reason, "Re-run it, or rebase once trunk passes it.", "ignore_flaky_failures")
         elif mandatory and checks.skipped_for_a_failure(each):
             reason = f"{name} was skipped in a run where another job failed, and the rule {code(rule.name)} needs it."
             yield Blocker(number, reason, "Rebase once trunk passes that job.", PATH)
-
-
-ALWAYS = (a_rule_is_met,)

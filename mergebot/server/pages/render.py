@@ -33,6 +33,7 @@ _BAD, _GOOD, _WAIT, _ASIDE = ("bad", "✕"), ("good", "✓"), ("wait", "◔"), (
 VERDICTS = {  # in the order that a page shows them
     Verdict.NEW: Look(*_BAD, "New failure"),
     Verdict.UNKNOWN: Look("bad", "?", "Unexplained"),
+    Verdict.UNTESTED: Look("bad", "∅", "Untested"),
     Verdict.INFRA: Look("wait", "↻", "Infrastructure"),
     Verdict.BROKEN_TRUNK: Look(*_ASIDE, "Broken trunk"),
     Verdict.FLAKY: Look(*_ASIDE, "Flaky"),
