@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mergebot.core import commands, message, record
+from mergebot.core import commands, description, message, record
 from mergebot.core.grammar import VERBS, Cancel, CherryPick, Help, Merge, Mistake, Revert, Status
 from mergebot.core.mentions import find_commands
 from mergebot.core.model import Repo
@@ -116,7 +116,7 @@ FORGERIES += ["ghstack dependencies: #7", "<!--", "-->", "[skip ci]", "\n", "\r"
 @quick
 @given(st.lists(st.sampled_from(FORGERIES), max_size=12).map("".join))
 def test_no_description_or_title_forges_a_record_line_or_skips_ci(text):
-    written = f"{message.subject(text)} (#1)\n\n{message.describe(text)}"
+    written = f"{description.subject(text)} (#1)\n\n{description.describe(text)}"
     assert not message.resolved_pulls(written, Repo("o", "r")) and not message.reverted_commits(written)
     assert not message.dependencies(written) and "[skip ci]" not in written
 

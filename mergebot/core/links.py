@@ -2,7 +2,7 @@
 
 import re
 
-from mergebot.core.message import describe
+from mergebot.core.description import describe
 
 MAX_X_LINKS = 5
 

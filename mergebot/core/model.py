@@ -97,6 +97,8 @@ class Event:
     label: str | None = None
     before: str | None = None  # the heads around a force-push
     after: str | None = None
+    old_base: str | None = None  # the branches around a change of base
+    new_base: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mergebot.core import message
+from mergebot.core import description
 from mergebot.core.grammar import Revert
 from mergebot.core.model import Pull, Repo
 from mergebot.core.request import Said
@@ -36,12 +36,12 @@ class Span:
 
     @property
     def title(self) -> str:
-        return f"{message.subject(self.pull.title)} (#{self.pull.number})"
+        return f"{description.subject(self.pull.title)} (#{self.pull.number})"
 
 
 def revert_message(span: Span, said: Said, command: Revert, repo: Repo) -> str:
     reverts = "\n".join(f"This reverts commit {sha}." for sha in reversed(span.shas))
-    why = _closing_nothing(message.inline(command.message))
+    why = _closing_nothing(description.inline(command.message))
     by = f"Reverted by: {repo.server}/{said.by} in {said.comment.url} ({command.classification})"
     return f'Revert "{_closing_nothing(span.title)}"\n\nReason: {why}\n\n{reverts}\n{by}\n'
 
@@ -85,10 +85,10 @@ def picked_from(text: str) -> list[str]:
 def _copy(span: Span, source: str) -> str:
     """Without the landing's record lines, which would say that the original has landed again, or another's picked."""
     texts = [commit.message for commit in span.written]
-    body = message.describe(texts[0].partition("\n")[2] if len(texts) == 1 else "\n".join(texts))
+    body = description.describe(texts[0].partition("\n")[2] if len(texts) == 1 else "\n".join(texts))
     lines = [line for line in body.split("\n") if not _PICKED.match(line)]
     trailers = [line for line in lines if re.match("(Co-authored-by|Signed-off-by):", line, re.I)]
     others = [each.author for each in span.written if each.author.email.lower() != span.author.email.lower()]
     prose = re.sub(r"\n{3,}", "\n\n", "\n".join(line for line in lines if line not in trailers)).strip("\n")
-    trailers += [f"Co-authored-by: {message.inline(str(person))}" for person in others]
+    trailers += [f"Co-authored-by: {description.inline(str(person))}" for person in others]
     return "\n\n".join(filter(None, [span.title, prose, source, "\n".join(dict.fromkeys(trailers))])) + "\n"

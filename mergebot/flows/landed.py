@@ -16,7 +16,7 @@ from mergebot.git import ledger
 from mergebot.github import writes
 from mergebot.github.writes import Write
 from mergebot.replies import body
-from mergebot.replies import merge as words
+from mergebot.replies import landed as words
 from mergebot.replies.status import overtaken
 
 

@@ -22,6 +22,7 @@ from mergebot.flows.protection import signature_blocker
 from mergebot.git import push
 from mergebot.github import checks, writes
 from mergebot.replies import merge as words
+from mergebot.replies.landed import nothing_to_land
 
 log = logging.getLogger(__name__)
 _ROUNDS = 12  # evaluations before a landing is left to the next run; a move of trunk costs two
@@ -116,7 +117,7 @@ def check(ctx: Context, request: Request) -> Decision | None:
     elif decision and decision.outcome is Outcome.REFUSE:
         requests.refuse(ctx, request, pull, decision.blockers)
     elif decision and not any(each.commit for each in decision.built):
-        requests.conclude(ctx, request, pull, words.nothing_to_land(decision))
+        requests.conclude(ctx, request, pull, nothing_to_land(decision))
     elif decision:
         ctx.decisions[pull.number] = decision
         return decision

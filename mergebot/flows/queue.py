@@ -23,6 +23,7 @@ from mergebot.git import history, push
 from mergebot.github import activity
 from mergebot.replies import merge as merge_words
 from mergebot.replies import queue as words
+from mergebot.replies.landed import nothing_to_land
 
 log = logging.getLogger(__name__)
 _ROUNDS = 200  # plans in one run; a landing takes two and a refusal one
@@ -182,7 +183,7 @@ def _land(ctx: Context, line: Line, candidate: Candidate) -> None:
 def _refuse_first(ctx: Context, line: Line, refusal: Refusal) -> None:
     entry = line.entries[refusal.request]
     if refusal.candidate is None:  # the gate has built it on trunk, so this means that it adds nothing
-        return requests.conclude(ctx, entry.request, entry.decision.pull, merge_words.nothing_to_land(entry.decision))
+        return requests.conclude(ctx, entry.request, entry.decision.pull, nothing_to_land(entry.decision))
     _refuse_tested(ctx, entry, line.branches[refusal.candidate.branch], line.tested[refusal.candidate.branch])
 
 

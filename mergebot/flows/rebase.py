@@ -19,6 +19,7 @@ from mergebot.replies import commands
 from mergebot.replies import history as common
 from mergebot.replies import merge as merge_words
 from mergebot.replies import rebase as words
+from mergebot.replies.landed import already_landed
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def run(ctx: Context, said: Said, command: Rebase) -> None:
 def _rebase(ctx: Context, said: Said, command: Rebase) -> str:
     stack = stacks.discover(ctx, ctx.pull(said.number))
     if isinstance(stack, Landing):
-        raise CannotError(merge_words.already_landed(stack.commit.sha, ctx.repo))
+        raise CannotError(already_landed(stack.commit.sha, ctx.repo))
     if isinstance(stack, Blocker):
         raise CannotError(merge_words.blocker_list([stack]))
     recent = list(itertools.takewhile(lambda each: each.at >= said.at, branches.pushes(ctx.api, str(ctx.repo))))

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mergebot.core import message
+from mergebot.core import description, message
 from mergebot.core.decision import Blocker
 from mergebot.core.model import Pull
 from mergebot.core.stack import MAX_DEPTH, Change, Commit, Kind, Landing, Stack, ghstack_prefix, head_behind, is_ghstack
@@ -111,7 +111,9 @@ def _ghstack(ctx: Context, top: Pull) -> _Found | Blocker:
     prefix, tip = str(ghstack_prefix(top)), str(ctx.tip(ctx.overview.default_branch))
     if (prefix, top.head) not in ctx.origs:
         # The description's list decides nothing, but if it is right, one fetch brings the whole stack.
-        likely = [each for each in ctx.threads(message.listed_below(top.body)[:MAX_DEPTH]) if isinstance(each, Pull)]
+        likely = [
+            each for each in ctx.threads(description.listed_below(top.body)[:MAX_DEPTH]) if isinstance(each, Pull)
+        ]
         wanted = [sha for each in likely if each.is_open and is_ghstack(each) for sha in (each.head, each.base)]
         try:
             [ctx.origs[prefix, top.head]] = ctx.clone.fetch([top.head, top.base, *wanted], [f"{prefix}/orig"], tip)

@@ -20,9 +20,9 @@ _EVENTS = {
     EventKind.CLOSED: ("CLOSED_EVENT", ""),
     EventKind.REOPENED: ("REOPENED_EVENT", ""),
     EventKind.FORCE_PUSHED: ("HEAD_REF_FORCE_PUSHED_EVENT", "beforeCommit { oid } afterCommit { oid }"),
-    EventKind.BASE_CHANGED: ("BASE_REF_CHANGED_EVENT", ""),
+    EventKind.BASE_CHANGED: ("BASE_REF_CHANGED_EVENT", "previousRefName currentRefName"),
     EventKind.BASE_FORCE_PUSHED: ("BASE_REF_FORCE_PUSHED_EVENT", ""),
-    EventKind.BASE_FOLLOWED: ("AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT", ""),
+    EventKind.BASE_FOLLOWED: ("AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT", "oldBase newBase"),
 }
 
 
@@ -154,4 +154,6 @@ def _event(node: Json) -> Event:
         label=node["label"]["name"] if node.get("label") else None,
         before=_oid(node.get("beforeCommit")),
         after=_oid(node.get("afterCommit")),
+        old_base=node.get("previousRefName") or node.get("oldBase"),
+        new_base=node.get("currentRefName") or node.get("newBase"),
     )

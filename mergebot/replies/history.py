@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from mergebot.core import message, provenance
+from mergebot.core import description, provenance
 from mergebot.core.grammar import CherryPick
 from mergebot.core.model import Pull, Repo
 from mergebot.core.protection import CommitPattern
@@ -130,7 +130,9 @@ def reland_description(span: Span, revert: str) -> tuple[str, str]:
     original = span.pull
     intro = f"Relands #{original.number}, which {revert} reverted."
     # In the bot's name, a mention would notify people again, and teams that its writer could not reach.
-    text = _CODE_OR_MENTION.sub(lambda match: code(match[3]) if match[3] else match[0], message.describe(original.body))
+    text = _CODE_OR_MENTION.sub(
+        lambda match: code(match[3]) if match[3] else match[0], description.describe(original.body)
+    )
     return f"Reland: {original.title.removeprefix('Reland: ')}", f"{intro}\n\n{text}".strip()
 
 
