@@ -77,6 +77,7 @@ class Change:
     reverted: tuple[Landing, ...] = ()  # its earlier landings
     reverts: tuple[str, ...] = ()  # trunk commits that it exactly undoes
     below: tuple[int, ...] = ()  # the pull requests under it, landed or not, bottom first
+    reverted_below: tuple[Landing, ...] = ()  # reverted landings of those that are under it, or once were
 
 
 @dataclass(frozen=True)
