@@ -28,6 +28,7 @@ class Snapshot:
     request: Request | None = None  # None for a dry run
     roles: Mapping[str, Role] = field(default_factory=dict)  # by login in lower case
     runs: Mapping[int, tuple[Run, ...]] = field(default_factory=dict)  # those that count, by pull request
+    ci: Mapping[int, object] = field(default_factory=dict)  # by pull request
     jobs: tuple[JobVerdict, ...] = ()
     same_change: frozenset[int] = frozenset()  # reviews of the very change that is there now
     workflows: tuple[Workflow, ...] = ()  # trunk's; read only if some pull request has another base
@@ -38,6 +39,7 @@ class Snapshot:
     # The rest is read only where a rule needs it.
     teams: Mapping[str, frozenset[str]] = field(default_factory=dict)  # the reviewers in each, all in lower case
     owners: Mapping[int, Mapping[Owners, Sequence[str]]] = field(default_factory=dict)  # paths, by pull request
+    emails: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by reviewer, all in lower case
     unresolved: Mapping[int, int] = field(default_factory=dict)  # conversations, by pull request
     last_pushers: Mapping[int, str | None] = field(default_factory=dict)
     status_apps: Mapping[str, int] = field(default_factory=dict)  # the App that set a status, by the job's id

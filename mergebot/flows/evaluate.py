@@ -7,8 +7,8 @@ from mergebot.core import gate, workflows
 from mergebot.core.decision import Blocker, Decision
 from mergebot.core.gate.approvals import needs_same_change
 from mergebot.core.gate.checks import stand_ins
+from mergebot.core.gate.mandatory import owed
 from mergebot.core.gate.protection import commit_patterns
-from mergebot.core.gate.rules import owed
 from mergebot.core.grammar import Merge
 from mergebot.core.model import Pull
 from mergebot.core.request import Request

@@ -54,23 +54,6 @@ def reviewed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
 
 
 @registry.rule(unless_forced=False)
-def owners_approve(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
-    given = [review.author for review in approvals.from_writers(change, snapshot)]
-    details = []
-    for owners, paths in snapshot.owners.get(change.pull.number, {}).items():
-        if not any(snapshot.is_among(login, owners) for login in given):
-            details += [f"{codes(paths, 3)}: {codes(owners)}.", *approvals.empty_teams(owners, snapshot)]
-            if any("@" in owner for owner in owners):
-                details.append("I cannot match an email address to an account. Write `@name` in CODEOWNERS.")
-    if details:
-        reason = (
-            "These files need an approval from one of their code owners, who has write access and is not the author."
-        )
-        shown = list(dict.fromkeys(details))[:20] + list(approvals.void(change, snapshot))
-        yield Blocker(change.pull.number, reason, "Ask them for a review.", "CODEOWNERS", details=tuple(shown))
-
-
-@registry.rule(unless_forced=False)
 def required_checks(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     if snapshot.forced and _may_override(snapshot):
         return
