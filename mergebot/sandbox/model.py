@@ -53,6 +53,7 @@ class Account(Node):
     login: str
     kind: str = "User"  # or Bot, Organization
     teams: dict[str, list[Account]] = field(default_factory=dict, repr=False)
+    email: str | None = None  # the public address on its profile
 
     @property
     def name(self) -> str:
@@ -211,6 +212,7 @@ class Job(Node):
     conclusion: str | None = None
     log: str | bytes | None = field(default=None, repr=False)  # None has expired; outside Actions, the output text
     steps: dict[str, str] = field(default_factory=dict)  # name: conclusion
+    annotations: list[tuple[str, str]] = field(default_factory=list)  # the path and message of each failure
 
     @property
     def status(self) -> str:
@@ -240,6 +242,7 @@ class Suite(Node):
     stopped: str | None = None  # the conclusion of a run that never had jobs, such as startup_failure
     more_to_come: bool = False  # jobs that wait for others have no check run yet
     jobs: list[Job] = field(default_factory=list)
+    pull: Pull | None = None  # what a pull_request run was started for
 
     @property
     def latest(self) -> list[Job]:

@@ -73,7 +73,7 @@ def _account(it: Account, viewer: Viewer) -> Json:
         return {"__typename": "Team", "slug": slug.lower(), "members": found}
 
     fields = identity(it.kind, it) | {"login": it.login.removesuffix("[bot]"), "url": f"{viewer.hub.url}/{it.login}"}
-    return fields | {"name": it.name, "email": "", "team": team}
+    return fields | {"name": it.name, "email": it.email or "", "team": team}
 
 
 @view.register
