@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -13,10 +14,10 @@ from mergebot.triage.formats import FORMATS
 from mergebot.triage.formats.general import Vague
 from mergebot.triage.lines import Line, windows
 from mergebot.triage.patterns import Patterns
-from mergebot.triage.reading import Failure, Reading
+from mergebot.triage.reading import Annotation, Failure, Figure, Passing, Reading
 from mergebot.triage.step import MAX_FAILURES, Finding, LimitError, Step
 
-VERSION = 3  # goes up whenever a log may read differently, since readings are cached
+VERSION = 4  # goes up whenever a log may read differently, since readings are cached
 MAX_BYTES = 1 << 30
 MAX_SECONDS = 120  # of this thread's CPU time
 
@@ -34,7 +35,7 @@ _CUES = Cues(
 _EXIT = re.compile(r"Process completed with exit code (-?\d{1,12})")
 
 
-def read_log(chunks: Iterable[bytes], patterns: Sequence[str] = ()) -> Reading:
+def read_log(chunks: Iterable[bytes], patterns: Sequence[str] = (), annotations: Sequence[Annotation] = ()) -> Reading:
     """Reads an Actions job's log, or a tool's bare output. However the bytes are chunked, the reading is the same."""
     job = Job()
     try:
@@ -53,10 +54,40 @@ def read_log(chunks: Iterable[bytes], patterns: Sequence[str] = ()) -> Reading:
                 start = at
                 job.read(Line.at(buffer, at, number), rules)
             number += buffer.count(b"\n", start, end)
-        return job.reading(Line("", number, False, buffer, end))
+        return _annotated(job.reading(Line("", number, False, buffer, end)), annotations)
     except LimitError as error:
         # Half a list of failures would pass for `new` or for a baseline, and it is neither.
         return Reading(doubt=str(error))
+
+
+def read_check(text: str, patterns: Sequence[str] = (), annotations: Sequence[Annotation] = ()) -> Reading:
+    """Reads a check or status from outside Actions, from its own text."""
+    reading = read_log([text.encode(errors="replace")], patterns, annotations)
+    if found := re.fullmatch(r"([\d.]+)% (\(target [\d.]+%\))", text.strip()):
+        return Reading((Failure(found[0], 1, figure=Figure(found[2], float(found[1]))),))
+    return reading
+
+
+def read_passing(chunks: Iterable[bytes]) -> Passing:
+    """Reads what a passing run of a job printed."""
+    lines: Counter[str] = Counter()
+    for buffer, start, end in windows(chunks):
+        if len(lines) < MAX_FAILURES:
+            rows = buffer[start:end].decode(errors="replace").splitlines()
+            lines.update(scrub.digest(scrub.signature("", "", row)) for row in rows)
+    return Passing(dict(lines))
+
+
+def _annotated(reading: Reading, annotations: Sequence[Annotation]) -> Reading:
+    """Adds what the runner said only in an annotation."""
+    if not annotations or reading.timed_out:
+        return reading
+    said = read_log([f"##[error]{note.message}\n".encode(errors="replace") for note in annotations])
+    if said.timed_out:
+        return replace(said, failures=reading.failures + said.failures, doubt="it ran out of time")
+    if said.infra and (reading.cancelled or not reading.infra):
+        return replace(said, failures=reading.failures)
+    return reading
 
 
 def _limited(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -142,5 +173,8 @@ class Job:
             fault.infra,
             fault.doubt or next((step.doubt for step in self.failed if step.doubt), None),
             fault.infra_line,
+            timed_out=any(step.timed_out for step in self.failed),
+            cancelled=fault.cancelled,
+            stopped_by="a failure that stops the job" if any(step.cut_short for step in self.failed) else "",
         )
         return replace(reading, doubt=reading.doubt or "the log ends before its last step does") if cut_off else reading

@@ -71,6 +71,11 @@ def message(text: str) -> str:
     return text
 
 
+def shape(text: str) -> str:
+    """Blurs a masked line's figures. They vary, but `0 dead links` is not `4 dead links`."""
+    return re.sub(r"(?!(?<![^\s=(])0(?![\w:-]|\.\d))\d+", "N", text)
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 

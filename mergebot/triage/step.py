@@ -126,7 +126,7 @@ class Step:
         if start is None or not self.recognised:
             return
         rest = [
-            (number, _shape(text), text)
+            (number, scrub.shape(scrub.message(text)), text)
             for number, text in zip(range(end.number - 1, start - 1, -1), islice(end.before(), 500), strict=False)
             if number not in self.explained and not _CHATTER.match(text)
         ]
@@ -174,12 +174,9 @@ class Step:
             fault.signature if fault else None,
             self._doubt,
             fault.line if fault else None,
+            timed_out=self.timed_out,
+            cancelled=bool(fault and "canceled" in fault.signature),
         )
-
-
-def _shape(text: str) -> str:
-    """Figures vary, but `0 dead links` is not `4 dead links`."""
-    return re.sub(r"(?!(?<![^\s=(])0(?![\w:-]|\.\d))\d+", "N", scrub.message(text))
 
 
 def _commands(script: str, *, strict: bool) -> list[str]:

@@ -1,11 +1,10 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 
 import pytest
+from pydantic import TypeAdapter
 
 from mergebot.triage import patterns, scan
-from mergebot.triage.reading import Failure, Reading
+from mergebot.triage.reading import Reading
 from mergebot.triage.scan import read_log
 from tests.triage.joblogs import RUNS, job, log_of, pytest_output, read, signatures, stamped, step, verdict
 
@@ -161,8 +160,8 @@ def test_signatures_are_printable():
 
 def test_readings_survive_json():
     reading = read(job(step(OLD + SHUTDOWN)))
-    fields = json.loads(json.dumps(asdict(reading)))
-    assert Reading(**fields | {"failures": tuple(Failure(**failure) for failure in fields["failures"])}) == reading
+    adapter = TypeAdapter(Reading)
+    assert adapter.validate_json(adapter.dump_json(reading)) == reading
 
 
 def test_logs_are_read_side_by_side():
