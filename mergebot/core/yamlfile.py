@@ -45,7 +45,26 @@ def _as_list(value: object) -> object:
 OneOrMany = Annotated[list[T], BeforeValidator(_as_list)]
 
 
-def parse(name: str, text: str) -> tuple[object, dict[Path, int]]:
+class _WorkflowLoader(yaml.CSafeLoader):
+    """Reads as GitHub does, where `on` and `OFF` are words. It runs in C, since a repository may have hundreds."""
+
+    def __init__(self, text: str) -> None:
+        depth = 0
+        for event in yaml.parse(text, yaml.CSafeLoader):  # C recurses without a limit, and would crash
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise RecursionError
+        super().__init__(text)
+
+    def construct_word(self, node: yaml.ScalarNode) -> object:
+        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+
+for _tag in ("bool", "timestamp", "value"):
+    _WorkflowLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _WorkflowLoader.construct_word)
+
+
+def parse(name: str, text: str, as_workflow: bool = False) -> tuple[object, dict[Path, int]]:
     """The file's value (None if it is empty) and the line of each key. Raises BadFile."""
     if len(text) > MAX_CHARACTERS:
         raise BadFile(name, [f" is longer than {MAX_CHARACTERS:,} characters."])
@@ -53,7 +72,7 @@ def parse(name: str, text: str) -> tuple[object, dict[Path, int]]:
     if text.startswith(("\ufffd\ufffd", "\0")) or text[1:2] == "\0":
         raise BadFile(name, [" is not UTF-8. Save it as UTF-8."])
     try:
-        loader = yaml.SafeLoader(text)
+        loader = _WorkflowLoader(text) if as_workflow else yaml.SafeLoader(text)
         root = loader.get_single_node()
         if root is None:
             return None, {}
