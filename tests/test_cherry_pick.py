@@ -1,3 +1,6 @@
+import pytest
+
+from mergebot.core import versions
 from tests.history import one_run_per_command  # noqa: F401
 
 MERGE = "@mergebot merge"
@@ -11,7 +14,7 @@ def picks(world):
 def test_one_pull_request_is_opened_however_often_it_is_asked_or_killed(world):
     world.commit({"version": "0.4\n"}, branch="release/0.4")
     pull = world.pull("Fix it", {"a": "fixed\n"}, fork=True)
-    titles = ["[v0.4.0] Release Tracker", "[v0.40.0] Release Tracker", "[v10.4] Release Tracker"]
+    titles = ["[v.0.4.0] Release Tracker", "[v0.40.0] Release Tracker", "[v10.4] Release Tracker"]
     tracker, *others = (world.issue(title, labels=["release tracker"]) for title in titles)
     world.say(pull, MERGE)
     world.comment(pull, f"{PICK} --fixes https://example.com/bug", by="carol")
@@ -74,3 +77,14 @@ def test_what_cannot_be_picked_is_refused(world):
     assert "is for a writer" in world.say(pull, PICK, by="tess")
     world.commit(message=f"Revert\n\nThis reverts commit {world.sha()}.")
     assert "has been reverted" in world.say(pull, PICK) and not picks(world)
+
+
+@pytest.mark.parametrize("branch", ["release/2.5", "v2.5.x", "2-5-stable", "REL_2_5", "py3/r2.5", "release-2.5.0"])
+@pytest.mark.parametrize("title", ["[v.2.5.0] Tracker", "V2.5", "Release 2.5.x", "2.5.0rc1", "Q3: v2_5", "Ship 2.5."])
+def test_the_tracker_is_found_however_the_version_is_spelled(branch, title):
+    others = dict(enumerate(["v2.50", "v.12.5", "1.2.5", "2.4.5", "25", "2"], start=2))
+    assert versions.tracker_for(versions.of_branch(branch), {1: title} | others) == 1
+
+
+def test_the_newest_tracker_that_leads_with_the_version_is_taken():
+    assert versions.tracker_for("2.5", {1: "[v2.5.0]", 2: "[v2.5.1]", 3: "[v2.6.0] after 2.5"}) == 2

@@ -2,10 +2,9 @@
 
 import itertools
 import logging
-import re
 from collections.abc import Sequence
 
-from mergebot.core import provenance, record
+from mergebot.core import provenance, record, versions
 from mergebot.core.grammar import CherryPick
 from mergebot.core.model import EventKind, Pull, Role
 from mergebot.core.provenance import Span
@@ -102,12 +101,12 @@ def _build(ctx: Context, said: Said, command: CherryPick, onto: str, every: Sequ
 
 def _track(ctx: Context, original: Pull, pick: Pull, command: CherryPick) -> str:
     """Links it on the release's tracker, once. Returns what to say about that."""
-    version = max(re.findall(r"\d+(?:\.\d+)*", command.onto), key=len, default=None)
+    version = versions.of_branch(command.onto)
     issues = activity.labelled_issues(ctx.api, [TRACKER]) if version else []
-    numbers = [each.number for each in issues if re.search(rf"(?<![\d.]){re.escape(str(version))}(?!\d)", each.title)]
-    if not numbers:
+    number = versions.tracker_for(version, {issue.number: issue.title for issue in issues}) if version else None
+    if number is None:
         return words.no_tracker(TRACKER, version)
-    tracker = ctx.thread(max(numbers))
+    tracker = ctx.thread(number)
     try:
         if not any(each.names == [str(pick.number)] for _, each in record.records(tracker, "tracked")):
             ctx.post(tracker, words.tracked(original, pick, command), Record(kind="tracked", names=[str(pick.number)]))
