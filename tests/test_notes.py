@@ -81,3 +81,12 @@ def test_missing_walks_through_a_range_and_only_lists_once_input_ends(world):
     (first, _), (second, _) = land(world, "First"), land(world, "Second")
     out = world.cli("label", "--missing", f"{world.first_commit}..main", *REPO, stdin="core\n").out
     assert list(first.label_names) == [CORE] and not second.label_names and second.url in out
+
+
+def test_a_landing_under_a_former_name_is_listed_and_another_repositorys_is_not(world):
+    start, pull = world.sha(), world.pull("Spin faster", labels=[CORE])
+    world.hub.repos["acme/gadgets"] = world.repo
+    world.commit(message=f"Spin\n\nPull Request resolved: {world.hub.url}/acme/gadgets/pull/1")
+    world.commit(message=f"Import\n\nPull Request resolved: {world.hub.url}/acme/other/pull/1")
+    listed, rest = world.cli("notes", f"{start}..main", *REPO).out.split("## Needs attention: no pull request")
+    assert f"## core\n\n- Spin faster ([#1]({pull.url}))" in listed and "Import" in rest and "Spin" not in rest

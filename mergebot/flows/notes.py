@@ -27,6 +27,7 @@ def read(ctx: Context, start: str, end: str) -> Notes:
     if first != last and history.contains(ctx.clone, first, last):
         raise MergebotError(f"{start} comes after {end or ctx.overview.default_branch}. Put the older one first.")
     commits = history.log(ctx.clone, "--topo-order", last, f"^{first}")[::-1]
+    ctx.recognise(commit.message for commit in commits)
     reverts = ledger.Reverts(commits)
     inside = {commit.sha[:7] for commit in commits}
     landed: list[Commit] = []
