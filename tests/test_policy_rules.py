@@ -102,3 +102,24 @@ def test_a_faulty_or_misnamed_file_stops_merges_and_an_empty_one_changes_nothing
     world.commit({PATH: "# none yet\n", ".github/merge_rules.yml": None})
     assert world.cli("explain", pull).code == 0
     assert "It needs 1 approval from a writer" in world.cli("explain", world.pull(approved=False)).out
+
+
+def test_any_stands_for_any_writer_and_not_for_an_account_of_that_name(world):
+    world.commit({PATH: "- {name: All, patterns: '*', approved_by: [any, dave]}"})
+    pull = world.pull(approved=False)
+    world.approve(pull, "any"), world.approve(pull, "tess")
+    assert "can be approved by `dave` or any writer" in world.say(pull, MERGE)
+    world.approve(pull, "carol")
+    world.say(pull, MERGE)
+    assert world.landed() == [pull]
+
+
+def test_an_owners_address_counts_only_for_the_profile_that_shows_it(world):
+    world.protect(code_owners=True)
+    world.commit({"CODEOWNERS": "* Bob@example.com\n"})
+    pull = world.pull()
+    world.amend(pull, by="bob")  # a commit from that address
+    assert "public profile" in world.say(pull, MERGE) and not world.landed()
+    world.hub.account("bob").email = "bob@Example.com"
+    world.say(pull, MERGE)
+    assert world.landed() == [pull]

@@ -11,6 +11,7 @@ from mergebot.core.yamlfile import OneOrMany, Section
 
 PATH = ".github/merge_rules.yaml"
 MISNAMED = ".github/merge_rules.yml"  # ignoring it would silently let any writer approve anything
+ANY = "any"  # as an approver: any writer
 
 
 class MergeRule(Section):
@@ -19,6 +20,15 @@ class MergeRule(Section):
     approved_by: OneOrMany[Login]  # may be empty, but not left out: that would open the paths by an oversight
     mandatory_checks_name: OneOrMany[Text] = Field(default=[])
     ignore_flaky_failures: bool = True
+
+    @property
+    def admits_any_writer(self) -> bool:
+        return ANY in map(str.lower, self.approved_by)
+
+    @property
+    def named(self) -> list[str]:
+        """The logins and teams among its approvers. `any` is no login, though an account may have that name."""
+        return [name for name in self.approved_by if name.lower() != ANY]
 
 
 @functools.lru_cache(64)

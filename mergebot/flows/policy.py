@@ -50,6 +50,7 @@ def _read(ctx: Context, snapshot: Snapshot) -> Snapshot:
         texts = [_codeowners(ctx, tip) for tip in dict.fromkeys([ctx.overview.tip, stack.tip])]
         owners = {change.pull.number: codeowners.owned(texts, change.paths) for change in stack.changes}
         snapshot = replace(snapshot, owners=owners)
+        snapshot = replace(snapshot, emails=_emails(ctx, snapshot))
     if protection.resolved_conversations:
         snapshot = replace(snapshot, unresolved=policy.unresolved(ctx.api, [pull.number for pull in stack.pulls]))
     if protection.last_push_approval:
@@ -98,11 +99,19 @@ def _codeowners(ctx: Context, tip: str) -> str:
 
 def _teams(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
     rules = [rule for each in snapshot.stack.changes for rule in merge_rules.covering(snapshot.merge_rules, each.paths)]
-    names = [name for rule in rules for name in rule.approved_by]
+    names = [name for rule in rules for name in rule.named]
     names += [name for groups in snapshot.owners.values() for owners in groups for name in owners]
     teams = frozenset(name for name in names if name.count("/") == 1 and "@" not in name)
     reviewers = frozenset(review.author for pull in snapshot.stack.pulls for review in pull.reviews)
     return ctx.remember(("teams", teams, reviewers), lambda: people.teams(ctx.api, teams, reviewers))
+
+
+def _emails(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
+    if not any("@" in name for groups in snapshot.owners.values() for owners in groups for name in owners):
+        return {}
+    reviewers = {review.author for pull in snapshot.stack.pulls for review in pull.reviews}
+    writers = tuple(sorted(filter(snapshot.is_writer, reviewers)))
+    return ctx.remember(("emails", writers), lambda: people.emails(ctx.api, writers))
 
 
 def _last_pusher(ctx: Context, change: Change) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from mergebot.core.model import Role
 from mergebot.github.api import PAGE, Api, Variable
@@ -9,6 +10,7 @@ from mergebot.github.client import Json
 
 _FIELD = "collaborators(login: $it, first: 1) { edges { permission node { login } } }"
 _BATCH = 50
+_HIDDEN = ("NOT_FOUND", "FORBIDDEN", "INSUFFICIENT_SCOPES")
 
 
 class _Ask(NamedTuple):
@@ -24,6 +26,23 @@ def roles(api: Api, logins: Sequence[str]) -> dict[str, Role]:
         for edge in connection["edges"] if connection else ():
             # The other permissions, such as TRIAGE_PLUS, lie between read and write.
             found[edge["node"]["login"].lower()] = Role.__members__.get(edge["permission"], Role.TRIAGE)
+    return found
+
+
+def emails(api: Api, logins: Sequence[str]) -> dict[str, frozenset[str]]:
+    """Gives the addresses that GitHub vouches for, by login, all in lower case: the public one and the no-reply ones.
+
+    A commit's address is never read, since anyone can write any address into a commit.
+    """
+    host = urlsplit(api.repo.server).hostname
+    found = {}
+    for start in range(0, len(logins), _BATCH):
+        batch = {f"u{n}": ("String!", login) for n, login in enumerate(logins[start : start + _BATCH])}
+        fields = " ".join(f"{name}: user(login: ${name}) {{ login databaseId email }}" for name in batch)
+        for user in filter(None, api.ask(fields, batch, _HIDDEN).values()):
+            no_reply = f"{user['login']}@users.noreply.{host}"
+            addresses = [user["email"], no_reply, f"{user['databaseId']}+{no_reply}"]
+            found[user["login"].lower()] = frozenset(address.lower() for address in addresses if address)
     return found
 
 
@@ -61,5 +80,5 @@ def _members(api: Api, asks: Sequence[_Ask]) -> list[Json]:
         search = f", query: $q{n}, after: $a{n}" if ask.login else ""
         members = f"members(first: 100{search}) {{ {PAGE} nodes {{ login }} }}"
         fields.append(f"t{n}: organization(login: $o{n}) {{ team(slug: $s{n}) {{ {members} }} }}")
-    data = api.ask(" ".join(fields), variables, ["NOT_FOUND", "FORBIDDEN", "INSUFFICIENT_SCOPES"])
+    data = api.ask(" ".join(fields), variables, _HIDDEN)
     return [((data[f"t{n}"] or {}).get("team") or {}).get("members") for n in range(len(asks))]

@@ -20,11 +20,7 @@ def a_rule_is_met(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         return
     covering = merge_rules.covering(snapshot.merge_rules, change.paths)
     given = [review.author for review in approvals.valid(change, snapshot)]
-    approved = [
-        rule
-        for rule in covering
-        if not rule.approved_by or any(snapshot.is_among(login, rule.approved_by) for login in given)
-    ]
+    approved = [rule for rule in covering if _is_approved(rule, given, snapshot)]
     if not covering:
         yield _not_covered(change, snapshot)
     elif not approved:
@@ -32,6 +28,12 @@ def a_rule_is_met(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     elif not snapshot.forced:
         lacking = [list(mandatory_checks(rule, change, snapshot)) for rule in approved]
         yield from min(lacking, key=lambda found: (any(each.effect is Effect.REFUSE for each in found), len(found)))
+
+
+def _is_approved(rule: MergeRule, given: list[str], snapshot: Snapshot) -> bool:
+    if rule.admits_any_writer and any(map(snapshot.is_writer, given)):
+        return True
+    return not rule.approved_by or any(snapshot.is_among(login, rule.named) for login in given)
 
 
 def _not_covered(change: Change, snapshot: Snapshot) -> Blocker:
@@ -54,4 +56,7 @@ def _not_approved(change: Change, snapshot: Snapshot, covering: list[MergeRule])
 def _who(rule: MergeRule) -> str:
     if not rule.approved_by:
         return f"The rule {code(rule.name)} needs no approval."
-    return f"The rule {code(rule.name)} can be approved by {codes(rule.approved_by, 20)}."
+    who = [codes(rule.named, 20)] if rule.named else []
+    if rule.admits_any_writer:
+        who.append("any writer")
+    return f"The rule {code(rule.name)} can be approved by {' or '.join(who)}."
