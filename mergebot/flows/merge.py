@@ -9,7 +9,7 @@ from mergebot.core import request as rules
 from mergebot.core.decision import Blocker, Decision, JobVerdict, Outcome
 from mergebot.core.gate.basics import not_allowed
 from mergebot.core.grammar import Merge
-from mergebot.core.model import Pull, Role
+from mergebot.core.model import EventKind, Role
 from mergebot.core.record import Record
 from mergebot.core.request import Ended, Request, Said
 from mergebot.core.stack import Landing, Stack
@@ -112,6 +112,8 @@ def check(ctx: Context, request: Request) -> Decision | None:
         return None
     if isinstance(found, Landing):
         landed.finish_stack(ctx, found, request.said if request.recorded_at is None else None)
+    elif pull.merge_commit and any(event.at >= request.said.at for event in pull.events_of(EventKind.BASE_CHANGED)):
+        landed.report_stray_merge(ctx, pull, pull.merge_commit, request.said)  # a run was killed after its squash
     elif why:
         requests.stop(ctx, request, pull, why)
     elif decision and decision.outcome is Outcome.REFUSE:
@@ -153,13 +155,11 @@ def rerun_infra(ctx: Context, jobs: Sequence[JobVerdict]) -> list[Blocker]:
 def _land(ctx: Context, request: Request, decision: Decision, stack: Stack) -> bool | Blocker:
     """True once landed; False if it is worth reading again; or GitHub's refusal, which a last read must confirm."""
     commits = {each.pull: each.commit for each in decision.built}
-    pulls: list[Pull] = stack.pulls
     try:
-        if decision.squash and (sha := _squash(ctx, decision)):
-            commits, pulls = {decision.pull.number: sha}, [replace(decision.pull, is_open=False)]
-        elif unsigned := signature_blocker(ctx, stack.trunk):  # the gate counted on GitHub's own signature
-            return unsigned
-        else:
+        squashed = _squash(ctx, decision) if decision.squash else None
+        if not squashed:
+            if unsigned := signature_blocker(ctx, stack.trunk):  # the gate counted on GitHub's own signature
+                return unsigned
             push.advance(ctx.clone, stack.trunk, stack.tip, [sha for sha in commits.values() if sha][-1])
     except push.Moved:
         return False
@@ -172,8 +172,12 @@ def _land(ctx: Context, request: Request, decision: Decision, stack: Stack) -> b
             raise Unavailable(str(error)) from None
         moved = error.status == 409 or "was modified" in error.words
         return not moved and words.rejected(stack.trunk, error.words)
-    log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
-    landed.finish(ctx, [landed.Landed(pull, commits[pull.number]) for pull in pulls], request.said, decision)
+    if squashed:
+        log.info("#%d: GitHub merged it as %s", decision.pull.number, squashed)
+        landed.finish_squash(ctx, squashed, request.said, decision)
+    else:
+        log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
+        landed.finish(ctx, [landed.Landed(pull, commits[pull.number]) for pull in stack.pulls], request.said, decision)
     return True
 
 

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from mergebot.core.commands import quote
 from mergebot.core.decision import Decision, Verdict
+from mergebot.core.last_instant import LateChanges
 from mergebot.core.model import Pull, Repo
 from mergebot.core.settings import Settings
-from mergebot.core.text import code, codes, pulls
+from mergebot.core.stack import Commit
+from mergebot.core.text import code, codes, count, pulls
 from mergebot.replies.merge import commit_link, mention
+
+MAX_COMMITS = 20  # that a reply names
 
 
 def _had_already(numbers: Iterable[int]) -> str:
@@ -18,8 +22,56 @@ def nothing_to_land(decision: Decision) -> str:
     return _had_already(each.pull for each in decision.built)
 
 
-def already_landed(sha: str, repo: Repo) -> str:
-    return f"This has already landed, as {commit_link(sha, repo)}."
+def already_landed(sha: str, repo: Repo, unlanded: Sequence[Commit] = ()) -> str:
+    return f"This has already landed, as {commit_link(sha, repo)}.\n\n{left_over(unlanded, repo)}".strip()
+
+
+def left_over(unlanded: Sequence[Commit], repo: Repo) -> str:
+    """Gives nothing if there are none."""
+    if not unlanded:
+        return ""
+    lines = []
+    for commit in unlanded[:MAX_COMMITS]:
+        title = commit.message.partition("\n")[0]
+        lines.append(f"- {commit_link(commit.sha, repo)} {code(title, 100)}")
+    if len(unlanded) > MAX_COMMITS:
+        lines.append(f"- and {count(len(unlanded) - MAX_COMMITS, 'later commit')}")
+    return "\n\n".join(
+        [
+            "**Its head holds more than what landed**, so it stays open. Trunk lacks the work of:",
+            "\n".join(lines),
+            "Move that work to a new pull request, then close this one.",
+        ]
+    )
+
+
+def changed_late(late: LateChanges, handle: str) -> str:
+    """Gives nothing if nothing changed."""
+    if not late:
+        return ""
+    changes = []
+    if late.new_base:
+        changes.append(f"its base became {code(late.new_base)}")
+    if late.objectors:
+        changes.append(f"{codes(late.objectors)} requested changes")
+    if late.withdrawn:
+        changes.append(f"the approval by {codes(late.withdrawn)} was dismissed")
+    return f"**It changed too late to stop the landing:** {'; '.join(changes)}. {_way_back(handle)}"
+
+
+def merged_elsewhere(pull: Pull, sha: str, is_trunk: bool, repo: Repo, handle: str) -> str:
+    base = code(pull.base_branch)
+    way_back = _way_back(handle) if is_trunk else f"To undo that, run {code(f'git revert {sha}')} on {base}."
+    return (
+        f"## Merged into another branch\n\nIts base became {base} after the command, and GitHub merged it there as "
+        f"{commit_link(sha, repo)}. The branch that it was meant for does not have it, and needs a new pull request. "
+        f"{way_back}"
+    )
+
+
+def _way_back(handle: str) -> str:
+    line = f'@{handle} revert -m "it changed as it was landing" -c landrace'
+    return f"To undo the merge, comment {code(line)}."
 
 
 def landed(
