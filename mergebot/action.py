@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mergebot.core.model import Repo
-from mergebot.core.request import LAPSE
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.wake import Wake, from_event
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
 from mergebot.flows.catch_up import catch_up
 from mergebot.flows.context import Context
+from mergebot.flows.recent import NEVER
 from mergebot.github import activity
 from mergebot.github.client import Client
 
@@ -40,4 +40,4 @@ def run(environ: Mapping[str, str]) -> None:
         ctx = Context(client, Repo(owner, name, environment.server), workflow=workflow or DEFAULT_WORKFLOW)
         # This run may have displaced a pending one in the concurrency group, so it does that one's work too.
         wake = from_event(environ["GITHUB_EVENT_NAME"], payload) | Wake(all_waiting=True)
-        catch_up(ctx, wake, activity.last_sweep(ctx.api, ctx.own.workflow) or ctx.now() - LAPSE)
+        catch_up(ctx, wake, activity.last_sweep(ctx.api, ctx.own.workflow) or NEVER)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mergebot.core import commands, description, message, record
 from mergebot.core.grammar import VERBS, Cancel, CherryPick, Help, Merge, Mistake, Revert, Status
-from mergebot.core.mentions import find_commands
+from mergebot.core.mentions import find_commands, stray_lines
 from mergebot.core.model import Repo
 from mergebot.core.record import Pin, Record
 from mergebot.replies import MAX_COMMENT, body
@@ -33,6 +33,11 @@ def found(text):
         ("@bot cherry-pick --onto release/2.1 -c docs.", CherryPick("release/2.1", "docs")),
         ('<img alt="x" src="y" />\n@bot cancel', Cancel()),
         ("<details>\n\nlog\n\n</details>\n@bot merge", Merge()),
+        ("@bot Cancel\u2014it's wrong", Cancel()),
+        ("@bot please cancel: use -h if you must", Cancel()),
+        ("@bot **cancel**!!", Cancel()),
+        pytest.param("@bot cancel " + "why " * 1000, Cancel(), id="long cancel"),
+        ("@bot cancel -h", Help("cancel")),
         ("@bot drci", Status()),
         ("@bot merge -f -h", Help("merge")),
         ("@bot --help", Help()),
@@ -82,11 +87,41 @@ def test_what_is_no_command(text):
         ('revert -m "it broke" -c landrac', 'revert -m "it broke" -c landrace'),
         ("cherry-pick -c docs", "cherry-pick --onto BRANCH -c docs"),
         ("thanks", "help"),
+        ("cancelled", "cancel"),
     ],
 )
 def test_a_wrong_command_gets_the_line_to_paste(line, corrected):
     [wrong] = found(f"@bot {line}")
     assert isinstance(wrong, Mistake) and wrong.corrected == corrected
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("LGTM @bot merge -i.", ["merge -i."]),
+        ("- **@Bot merge**\r\nDone (@bot rebase)", ["merge", "rebase"]),
+        ("Stop! @bot cancel this is broken", ["cancel this is broken"]),
+        ("Use @bot cancel to stop it", []),
+        ("Will @bot merge this?", []),
+        ("Thanks @bot", []),
+        ("@bot merge", []),
+        ("Try `@bot merge`", []),
+        ("> LGTM @bot merge", []),
+        ("me@bot merge", []),
+    ],
+)
+def test_what_reads_as_a_command_at_the_end_of_other_words(text, lines):
+    assert [line.text for line in stray_lines(text, ["bot"])] == lines
+
+
+def test_cancel_works_among_too_many_commands():
+    assert [type(command) for command in found("@bot merge\n" * 11 + "@bot cancel")] == [Mistake, Cancel]
+
+
+@quick
+@given(st.sampled_from(" ,.:;!?\u2014("), st.text("abh-='\"`, ?\u201c"))
+def test_cancel_cancels_whatever_follows_it(separator, reason):
+    assert commands.parse(f"cancel{separator}{reason} now") == Cancel()
 
 
 PIECES = [*(verb.name for verb in VERBS), *(option.flag for verb in VERBS for option in verb.options), *"\"'`,=\u201c"]

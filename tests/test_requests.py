@@ -294,14 +294,6 @@ def test_what_github_turns_away_for_now_does_not_end_the_request(world, match, s
     assert world.landed() == [pull] and "Merged" in pull.label_names
 
 
-def test_a_locked_conversation_holds_its_commands_but_not_a_clean_up(world):
-    low, top = world.stack(2)
-    low.locked = True
-    assert not world.say(low, MERGE) and not world.landed()
-    world.say(top, MERGE)
-    assert low.state == top.state == "CLOSED" and "Merged" in low.label_names
-
-
 def test_a_refused_command_says_that_an_earlier_request_stands(world):
     _, top, _ = waiting(world)
     assert "still stands" in world.say(top, MERGE, by="dave") and "merging" in top.label_names

@@ -14,7 +14,7 @@ Verbs that change GitHub and do not run the bot (mergebot/sandbox/scenario.py):
                                                                          author=, body=, draft=, approved=, labels=, ci=
     amend(pull, files, force=)  rebase(pull)  retarget(pull, base)  press_merge(pull)  close(x)  reopen(x)
     commit(files, message, branch=, ci=)  settings(yaml)  branch(name, at)  delete_branch(name)
-    approve(pull, by)  review(pull, state, by, body)  dismiss(review)  thread(pull)
+    approve(pull, by)  review(pull, state, by, body)  dismiss(review)  thread(pull)  lock(x, reason)  unlock(x)
     comment(x, body, by)  edit(comment or x, body)  delete(comment)  label(x, ...)  unlabel(x, ...)  issue(title)
     ci(on, jobs, workflow=, app=, stopped=)  finish(on, jobs)  rerun(run)  status(on, context, state)
         jobs: PASSING, RUNNING, failing("test_x"), Result("failure", log), "skipped", or a dict of these by job name

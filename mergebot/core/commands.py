@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from mergebot.core.grammar import VERBS, Command, Help, Mistake, Option, Verb, Word
+from mergebot.core.grammar import VERBS, Cancel, Command, Help, Mistake, Option, Verb, Word
 from mergebot.core.text import code, codes, nearest, one_line
 
 MAX_LINE = 2000
@@ -17,10 +17,14 @@ _WORD = re.compile(
     | (?P<comma>,) | (?P<plain>[^\s,]+)""",
     re.X | re.I,
 )
+_CANCEL = re.compile(r"[\W_]*(?:please[\W_]+)?cancel(?![^\W_])(?P<rest>.*)", re.I | re.S)
 Values = dict[Option, str | bool]
 
 
 def parse(line: str) -> Command:
+    if cancel := _CANCEL.match(line):  # stopping is safe, so no reason or condition after it makes it a mistake
+        rest = _without_courtesies(split(cancel["rest"][:MAX_LINE]))
+        return Help("cancel") if [_flag(word) for word in rest] in (["-h"], ["--help"]) else Cancel()
     if len(line) > MAX_LINE:
         return Mistake(f"A command may have {MAX_LINE} characters at most.", "help")
     words = _without_courtesies(split(line))

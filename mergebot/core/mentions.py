@@ -1,11 +1,13 @@
 """Finds the lines of a comment that are commands, as opposed to quotes and examples of them."""
 
 import functools
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from mergebot.core import commands
-from mergebot.core.grammar import Command, Mistake
+from mergebot.core.grammar import Cancel, Command, Mistake
 
 MAX_COMMANDS = 10
 _MARK = "\ue000"  # private use, so it is in no real comment
@@ -16,25 +18,93 @@ _HTML = re.compile(r"<!--.*?(?:-->|\Z)|<[^>]*>?|[^<]+", re.S)
 _INVISIBLE = dict.fromkeys(map(ord, f"\ufeff\u200b\u200e\u200f\u2060{_MARK}"))
 
 
+@dataclass(frozen=True)
+class Mention:
+    """A handle of the bot's, and the rest of its line."""
+
+    handle: str  # in lower case, without `@` or `[bot]`
+    text: str
+    command: Command
+
+    @property
+    def digest(self) -> str:
+        """Stands for the words in a record, so that an edit to them shows."""
+        return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()[:8]
+
+
 def find_commands(body: str, handles: Sequence[str]) -> tuple[Command, ...]:
-    return _find(body, tuple(handles)) if "@" in body else ()
+    return tuple(line.command for line in command_lines(body, handles))
+
+
+def command_lines(body: str, handles: Sequence[str]) -> tuple[Mention, ...]:
+    """Finds the lines that start with a handle."""
+    return _command_lines(body, tuple(handles)) if "@" in body else ()
+
+
+def stray_lines(body: str, handles: Sequence[str]) -> tuple[Mention, ...]:
+    """Finds what would be a right command, if other words did not come before it on its line."""
+    return _stray_lines(body, tuple(handles)) if "@" in body else ()
 
 
 @functools.lru_cache(256)
-def _find(body: str, handles: tuple[str, ...]) -> tuple[Command, ...]:
+def _command_lines(body: str, handles: tuple[str, ...]) -> tuple[Mention, ...]:
+    opening, lines = _opening(handles), _lines(body)
+    matches = {number: match for number, line in enumerate(lines) if (match := opening.match(line))}
+    found = [_read(match) for match in _spoken(lines, matches)]
+    if len(found) <= MAX_COMMANDS:
+        return tuple(found)
+    too_many = Mistake(f"A comment may hold {MAX_COMMANDS} commands at most, so I ran none but `cancel`.", "help")
+    cancels = [line for line in found if isinstance(line.command, Cancel)]
+    return (Mention(found[0].handle, "", too_many), *cancels[:1])
+
+
+@functools.lru_cache(256)
+def _stray_lines(body: str, handles: tuple[str, ...]) -> tuple[Mention, ...]:
+    opening, lines = _opening(handles), _lines(body)
+    last = re.compile(rf"(?P<before>.*)(?<![^\W_]|/){_mention(handles)}", re.I)
+    matches = {
+        number: match for number, line in enumerate(lines) if not opening.match(line) and (match := last.match(line))
+    }
+    found = []
+    for match in _spoken(lines, matches)[:MAX_COMMANDS]:
+        line = _read(match, closers="*_) ")
+        # "Use @mergebot cancel to stop it" parses, since any words may follow `cancel`.
+        in_a_sentence = match["before"].rstrip()[-1:].isalnum() and re.match(r"cancel\s+\w", line.text, re.I)
+        if not isinstance(line.command, Mistake) and not in_a_sentence:
+            found.append(line)
+    return tuple(found)
+
+
+def _mention(handles: Sequence[str]) -> str:
     names = "|".join(re.escape(handle.removesuffix("[bot]")) for handle in handles)
-    mention = re.compile(rf"[^\S\t]{{0,3}}@(?:{names})(?:\[bot\])?(?:[:,]|(?=\s)|$)(.*)", re.I)
-    lines = re.split(r"\r\n|\r|\n", body.translate(_INVISIBLE))
-    found = {n: match[1] for n, line in enumerate(lines) if (match := mention.match(line))}
-    if not found:
-        return ()
-    # A mark on each candidate line shows where Markdown puts it, even inside a span of several lines.
-    marked = [line.replace("@", f"@{_MARK}{n}{_MARK}", 1) if n in found else line for n, line in enumerate(lines)]
-    spoken = [int(n) for text in _prose("\n".join(marked)) for n in re.findall(f"{_MARK}([0-9]+){_MARK}", text)]
-    live = [found[n] for n in sorted(set(spoken) & found.keys())]
-    if len(live) > MAX_COMMANDS:
-        return (Mistake(f"A comment may hold {MAX_COMMANDS} commands at most, so I ran none of these.", "help"),)
-    return tuple(commands.parse(_without_note(line)) for line in live)
+    return rf"@(?P<handle>{names})(?:\[bot\])?(?:[:,]|(?=\s)|$)(?P<rest>.*)"
+
+
+def _opening(handles: Sequence[str]) -> re.Pattern[str]:
+    return re.compile(rf"[^\S\t]{{0,3}}{_mention(handles)}", re.I)
+
+
+def _lines(body: str) -> list[str]:
+    return re.split(r"\r\n|\r|\n", body.translate(_INVISIBLE))
+
+
+def _read(match: re.Match[str], closers: str = "") -> Mention:
+    text = _without_note(match["rest"]).rstrip(closers)
+    return Mention(match["handle"].lower(), text, commands.parse(text))
+
+
+def _spoken(lines: Sequence[str], matches: Mapping[int, re.Match[str]]) -> list[re.Match[str]]:
+    """Keeps the matches, given by line, that are in prose."""
+    if not matches:
+        return []
+    # A mark on each mention shows where Markdown puts it, even inside a span of several lines.
+    marked = list(lines)
+    for number, match in matches.items():
+        at = match.start("handle")
+        marked[number] = f"{lines[number][:at]}{_MARK}{number}{_MARK}{lines[number][at:]}"
+    prose = _prose("\n".join(marked))
+    spoken = {int(number) for text in prose for number in re.findall(f"{_MARK}([0-9]+){_MARK}", text)}
+    return [matches[number] for number in sorted(spoken & matches.keys())]
 
 
 def _without_note(line: str) -> str:

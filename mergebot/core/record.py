@@ -36,6 +36,7 @@ class Record(BaseModel):
     v: Literal[1] = 1
     kind: str  # reply, request, end, landed, reverted, status, or a flow's own
     command: str | None = None  # the key of the command that it answers
+    words: str | None = None  # a digest of that command, as it read then
     ends: str | None = None  # the key of the request that it ends
     to: str | None = None  # who gave that command
     pins: dict[int, Pin] = {}

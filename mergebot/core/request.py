@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from mergebot.core import record
+from mergebot.core.edits import changed_at, changed_by
 from mergebot.core.grammar import Cancel, Command, Merge
-from mergebot.core.mentions import find_commands
+from mergebot.core.mentions import command_lines
 from mergebot.core.model import NEW_BASE, Comment, EventKind, Job, Pull, Role, Thread, is_bot
 from mergebot.core.record import Pin, Restack
 from mergebot.core.settings import Settings
@@ -26,20 +27,21 @@ class Said:
     comment: Comment
     line: int
     command: Command
+    at: datetime
+    words: str  # their digest
 
     @property
     def key(self) -> str:
-        return f"{'r' * self.comment.in_review}{self.comment.id}.{self.line}"
+        edited = "e" if self.comment.editor else ""  # it must not pass for the command that it replaced
+        return f"{key_prefix(self.comment)}{edited}{self.line}"
 
     @property
     def by(self) -> str:
-        return self.comment.author
-
-    @property
-    def at(self) -> datetime:
-        return self.comment.at
+        return changed_by(self.comment)
 
     def follows(self, other: "Said") -> bool:
+        if self.at == other.at and self.comment.editor:
+            return True  # an edit has no id to order it by, so assume the order that holds a merge
         if self.at == other.at and self.comment.in_review != other.comment.in_review:
             return True  # their ids come from different counters, so assume the order that holds a merge
         return (self.at, self.comment.id, self.line) > (other.at, other.comment.id, other.line)
@@ -81,11 +83,31 @@ def may_command(author: str, body: str, settings: Settings) -> bool:
     return (not is_bot(author) or settings.trusts_bot(author)) and record.read(body) is None
 
 
+def key_prefix(comment: Comment) -> str:
+    """Gives the start of the key of each command in a comment."""
+    return f"r{comment.id}." if comment.in_review else f"{comment.id}."
+
+
 def commands_on(thread: Thread, settings: Settings, me: str) -> Iterator[Said]:
+    """Finds the commands in comments and reviews. One that was edited holds none but `cancel`."""
     for comment in thread.comments:
-        if comment.editor is None and may_command(comment.author, comment.body, settings):
-            for line, command in enumerate(find_commands(comment.body, [*settings.handles, me])):
-                yield Said(thread.number, comment, line, command)
+        if not may_command(comment.author, comment.body, settings):
+            continue
+        for index, line in enumerate(command_lines(comment.body, [*settings.handles, me])):
+            if comment.editor is None:
+                yield Said(thread.number, comment, index, line.command, comment.at, line.digest)
+            elif isinstance(line.command, Cancel):
+                yield Said(thread.number, comment, index, line.command, _cancelled_at(comment, thread), line.digest)
+
+
+def _cancelled_at(edited: Comment, thread: Thread) -> datetime:
+    """Dates a `cancel` from the edit, which may have put it there, unless it had ended a request before that."""
+    acted = [
+        answer.at
+        for answer, found in record.records(thread, "end")
+        if found.command != found.ends and (found.command or "").startswith(key_prefix(edited))
+    ]
+    return min([changed_at(edited), *acted])
 
 
 def is_answered(said: Said, thread: Thread) -> bool:

@@ -4,23 +4,20 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from mergebot.core import message, record
-from mergebot.core import request as rules
-from mergebot.core.mentions import find_commands
 from mergebot.core.model import Pull
 from mergebot.core.request import LAPSE
 from mergebot.core.wake import Wake
 from mergebot.errors import MergebotError, Unavailable
-from mergebot.flows import auto_labels, label, queue, revert, stable, status
+from mergebot.flows import auto_labels, label, queue, recent, revert, stable, status
 from mergebot.flows.context import Context
 from mergebot.flows.reconcile import reconcile
-from mergebot.github import activity, threads
+from mergebot.github import activity
 
 log = logging.getLogger(__name__)
-_OVERLAP = timedelta(minutes=10)  # GitHub's lists lag a little
 
 
 class Unfinished(Unavailable):
@@ -63,29 +60,32 @@ class _Work:
             raise Unfinished(message, numbers) if len(numbers) == len(self.left) else Unavailable(message)
 
 
-def catch_up(ctx: Context, wake: Wake, since: datetime | None = None) -> None:
+def catch_up(ctx: Context, wake: Wake, swept_at: datetime | None = None) -> None:
     """Raises Unavailable if anything is left undone; another run then picks it up from GitHub.
 
-    With `since`, the start of the last complete sweep, it also looks for unanswered commands. A sweep needs it.
+    With `swept_at`, the start of the last complete sweep or `recent.NEVER`, it also looks for unanswered commands.
+    A sweep needs it.
     """
-    since = since and max(since - _OVERLAP, ctx.now() - LAPSE)
+    since = recent.window(ctx, swept_at) if swept_at else None
+    running_at = None if swept_at == recent.NEVER else swept_at
     at_heads = {head: activity.open_pulls_at(ctx.api, *head) for head in sorted(wake.heads)}
     woken = wake.threads.union(*at_heads.values())
-    commanded, shown = _from_comments(ctx, since, wake) if since else ([], [])
-    if since and wake.sweep:
-        shown += activity.updated_pulls(ctx.api, since)
+    news = recent.look(ctx, wake, swept_at) if swept_at else recent.Recent()
+    commanded, shown = news.commanded, news.shown
     pushed = {branch for branch in wake.branches if ctx.is_trunk(branch)}
     on_trunk = _named_on_trunk(ctx, pushed | {ctx.overview.default_branch} if wake.sweep else pushed, since)
     # Checks on a commit that is no pull request's head may be a baseline's or a candidate's.
     everyone = wake.all_waiting or bool(pushed) or not all(at_heads.values())
-    waiting = _waiting(ctx, None if everyone else woken)
+    waiting = _waiting(ctx, news.labelled, None if everyone else woken)
     work = _Work(ctx)
+    if news.trouble:
+        work.left["recent reviews"] = news.trouble
     urgent = list(dict.fromkeys([*commanded, *sorted(woken), *waiting, *on_trunk]))
     queueing: list[bool] = []
 
     def attend(number: int) -> None:
         queueing.append(queue.concerns(ctx, ctx.threads([number])[0]))
-        reconcile(ctx, number, number in on_trunk)
+        reconcile(ctx, number, number in on_trunk, running_at)
 
     with contextlib.suppress(MergebotError):  # only to save requests: one that cannot be read fails alone below
         ctx.threads(urgent)
@@ -113,33 +113,16 @@ def _upkeep(ctx: Context, number: int, unseen: bool) -> None:
     [pull] = ctx.threads([number]) if number not in ctx.finished else [None]
     if isinstance(pull, Pull):
         auto_labels.apply(ctx, pull)
-        if pull.is_open:
+        # A locked conversation is not unlocked for a status comment that nobody asked for, only to keep one true.
+        if pull.is_open and (not pull.locked or any(record.records(pull, "status"))):
             status.update(ctx, ctx.pull(number))
     elif pull and pull.is_open and not ctx.settings_error:
         label.tell_subscribers(ctx, pull)
 
 
-def _from_comments(ctx: Context, since: datetime, wake: Wake) -> tuple[list[int], list[int]]:
-    """Threads with a command that lacks its reaction, and those whose status comment awaits a result."""
-    start = since - min(ctx.settings.checks.patience, LAPSE) if wake.sweep else since
-    commands: dict[str, int] = {}
-    pending = []
-    for number, comment in activity.comments_since(ctx.api, start):
-        if comment.author == ctx.me and (found := record.read(comment.body)):
-            pending += [number] if found.pending and wake.sweep else []
-        elif (
-            comment.at >= since
-            and rules.may_command(comment.author, comment.body, ctx.settings)
-            and find_commands(comment.body, [*ctx.settings.handles, ctx.me])
-        ):
-            commands[comment.node_id] = number
-    unmarked = threads.unmarked(ctx.api, [id_ for id_, number in commands.items() if number not in wake.threads])
-    return [number for id_, number in commands.items() if id_ in unmarked or number in wake.threads], pending
-
-
-def _waiting(ctx: Context, touching: frozenset[int] | None) -> list[int]:
+def _waiting(ctx: Context, labelled: list[int] | None, touching: frozenset[int] | None) -> list[int]:
     """Pull requests labelled as merging: all, or those whose stack holds one of `touching`."""
-    numbers = activity.labelled_pulls(ctx.api, ctx.settings.labels.merging)
+    numbers = activity.labelled_pulls(ctx.api, ctx.settings.labels.merging) if labelled is None else labelled
     if touching is None:
         return numbers
     stacks = {

@@ -1,8 +1,8 @@
 """One repository for the length of one run: what has been read from GitHub, and the way to write to it."""
 
-import contextlib
 import fnmatch
 import functools
+import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -24,6 +24,7 @@ from mergebot.git.clone import Clone
 from mergebot.github import branches, checks, overview, people, threads, writes
 from mergebot.github.api import Api
 from mergebot.github.client import Client
+from mergebot.github.locks import ConversationLock
 from mergebot.github.writes import Labels, Write
 from mergebot.replies import body
 
@@ -43,7 +44,7 @@ class Context:
         repo: Repo,
         *,
         observer: bool = False,
-        hears_reviews: bool = False,
+        hears_reviews: bool = True,
         workflow: str = DEFAULT_WORKFLOW,
         dashboard: str | None = None,
     ) -> None:
@@ -51,6 +52,7 @@ class Context:
         self._hears_reviews, self._workflow = hears_reviews, workflow
         self.dashboard = dashboard and dashboard.rstrip("/")  # where the server's pages are
         self._names: dict[str, bool] = {}  # whether each is a former name
+        self._locks: dict[int, ConversationLock] = {}  # as of each thread's last read
         self.origs: dict[tuple[str, str], str] = {}  # by ghstack prefix and head
         self.commits: dict[Hashable, str] = {}  # those built for trunk, by what they hold
         self.chains: dict[str, branches.Branch] = {}
@@ -161,7 +163,10 @@ class Context:
 
     def threads(self, numbers: Sequence[int]) -> list[Thread | None]:
         unread = [number for number in dict.fromkeys(numbers) if number not in self._threads]
-        for number, thread in threads.read(self.api, unread).items():
+        for number, conversation in threads.read(self.api, unread).items():
+            thread = conversation.thread if conversation else None
+            if conversation:
+                self._locks[number] = conversation.lock
             if thread and not self._hears_reviews:
                 thread = replace(thread, comments=tuple(each for each in thread.comments if not each.in_review))
             self._threads[number] = thread
@@ -217,17 +222,30 @@ class Context:
 
     def send(self, *changes: Write) -> None:
         self.forget(*(change.number for change in changes))
-        writes.send(self.api, [change for change in changes if not change.may_fail])
-        for change in (change for change in changes if change.may_fail):
-            with contextlib.suppress(Refused):
-                writes.send(self.api, [change])
+        for lock, group in itertools.groupby(changes, self._lock_in_the_way):
+            if lock:
+                writes.send_past_lock(self.api, lock, list(group))
+            else:
+                writes.send(self.api, list(group))
+
+    def _lock_in_the_way(self, change: Write) -> ConversationLock | None:
+        lock = self._locks.get(change.number) if change.number and change.needs_unlock else None
+        return lock if lock and lock.is_locked else None
+
+    def restore_lock(self, number: int) -> None:
+        """Locks a conversation that the bot unlocked, if GitHub cut that request off before its end."""
+        lock = self._locks[number]
+        if lock.lifted_by == self.me and is_bot(self.me):  # with a person's token, it may be their own doing
+            self.send(writes.lock(lock))
+            self.forget(number)
+            self.thread(number)
 
     def post(self, thread: Thread, text: str, record: Record) -> None:
         self.send(writes.comment(thread, body(text, record)))
 
     def reply(self, said: Said, text: str) -> None:
         """Answers a command. Once this is posted the command never runs again, so do its work first."""
-        self.post(self.thread(said.number), text, Record(kind="reply", command=said.key, to=said.by))
+        self.post(self.thread(said.number), text, Record(kind="reply", command=said.key, words=said.words, to=said.by))
 
     def own_label(self, name: str) -> list[str]:
         """The id of one of the bot's labels, which is created if need be."""

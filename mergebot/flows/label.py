@@ -54,6 +54,8 @@ def apply(ctx: Context, threads: Sequence[Thread], names: Sequence[str], remove:
 
 def tell_subscribers(ctx: Context, thread: Thread) -> None:
     """Mentions each subscriber of its labels once. The bot's own comments show who has been."""
+    if thread.locked:  # not worth unlocking it for
+        return
     subscribed = {name: people for name, people in ctx.settings.labels.cc.items() if thread.has_label(name)}
     told = {thread.author.lower(), *(name.lower() for _, each in record.records(thread, "cc") for name in each.names)}
     due = list(

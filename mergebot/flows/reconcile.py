@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import assert_never
 
 from mergebot.core import grammar, record
@@ -11,7 +11,7 @@ from mergebot.core.model import Comment, Pull, Role
 from mergebot.core.record import Record
 from mergebot.core.request import LAPSE, Said
 from mergebot.errors import Refused
-from mergebot.flows import cherry_pick, label, landed, merge, rebase, requests, revert, status
+from mergebot.flows import cherry_pick, label, landed, merge, rebase, requests, revert, status, unheard
 from mergebot.flows.context import Context
 from mergebot.github import activity, writes
 from mergebot.replies import commands as words
@@ -61,17 +61,19 @@ def _carry_out(ctx: Context, said: Said) -> None:
             assert_never(command)
 
 
-def reconcile(ctx: Context, number: int, on_trunk: bool = False) -> None:
-    """`on_trunk`: a recent trunk commit says that it landed or reverted this pull request."""
+def reconcile(ctx: Context, number: int, on_trunk: bool = False, swept_at: datetime | None = None) -> None:
+    """`on_trunk`: a recent trunk commit says that it landed or reverted this pull request.
+
+    `swept_at`: the start of the last complete sweep, if that is known.
+    """
     [thread] = ctx.threads([number])
     if thread is None:
         return
+    ctx.restore_lock(number)
+    unheard.tell(ctx, number, swept_at)
     if isinstance(thread, Pull):
         landed.tidy(ctx, thread, on_trunk)
     fresh = [said for said in rules.commands_on(thread, ctx.settings, ctx.me) if ctx.now() - said.at <= LAPSE]
-    if thread.locked and not all(said.comment.marked for said in fresh):
-        log.warning("#%d is locked, so its commands wait: one that cannot be answered would run again.", number)
-        fresh = []
     for comment, group in itertools.groupby(fresh, lambda said: said.comment):
         if not comment.marked and all(_answer(ctx, said) for said in group):
             _mark(ctx, number, comment)
@@ -84,7 +86,7 @@ def reconcile(ctx: Context, number: int, on_trunk: bool = False) -> None:
 def _mark(ctx: Context, number: int, comment: Comment) -> None:
     try:
         ctx.send(writes.mark(number, comment))
-    except Refused as error:  # deleted meanwhile, or locked; the reply still shows that it was answered
+    except Refused as error:  # deleted meanwhile; the reply still shows that it was answered
         log.warning("#%d: could not react to the command: %s", number, error)
 
 

@@ -64,7 +64,8 @@ def stop(ctx: Context, request: Request, pull: Pull, why: Ended) -> None:
 def conclude(ctx: Context, request: Request, pull: Pull, text: str, pins: Mapping[int, Pin] = {}) -> None:
     """The reply goes first: while the label is on, the next run comes back to finish."""
     key = request.said.key
-    ctx.post(pull, text, Record(kind="end", command=key, ends=key, to=request.said.by, pins=dict(pins)))
+    record = Record(kind="end", command=key, words=request.said.words, ends=key, to=request.said.by, pins=dict(pins))
+    ctx.post(pull, text, record)
     if request.recorded_at:
         drop_label(ctx, pull)
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from mergebot.core.edits import EditedComment
 from mergebot.core.model import Comment
 from mergebot.errors import Refused
+from mergebot.github import threads
 from mergebot.github.api import WHO, Api, Connection, login, moment, stamp
 from mergebot.github.client import Json
 
@@ -30,16 +32,35 @@ class Logged:
     at: datetime
 
 
+@dataclass(frozen=True)
+class UpdatedPull:
+    number: int
+    at: datetime
+    reviews: tuple[Comment, ...]  # the bodies of its newest ones
+    hides_reviews: bool  # it has more recent ones than those
+
+
+_LABELLED = Connection("pullRequests", "number", "labels: [$label]")
+_UPDATED = Connection(
+    "pullRequests",
+    f"number updatedAt reviews(last: 20) {{ pageInfo {{ hasPreviousPage }} nodes {{ {threads.REVIEW_BODY} }} }}",
+    "orderBy: {field: UPDATED_AT, direction: DESC}",
+    size=25,
+    alias="updated",
+)
 _BRIEF = f"number title url closed author {WHO}"
 
 
-def comments_since(api: Api, since: datetime) -> Iterator[tuple[int, Comment]]:
-    """Comments written or edited since then, with their thread's number. Oldest first, so paging misses no new one."""
-    for row in api.client.pages(f"{api.path}/issues/comments", since=stamp(since), sort="created", direction="asc"):
+def comments_since(api: Api, since: datetime, newest_first: bool = False) -> Iterator[tuple[int, Comment]]:
+    """Lists comments written or edited since then, with their thread's number. Oldest first misses no new one."""
+    direction = "desc" if newest_first else "asc"
+    for row in api.client.pages(f"{api.path}/issues/comments", since=stamp(since), sort="created", direction=direction):
         author = row["user"]["login"] if row["user"] else "ghost"
         comment = Comment(
             row["id"], row["node_id"], author, row["body"] or "", moment(row["created_at"]), row["html_url"]
         )
+        if row["updated_at"] != row["created_at"]:
+            comment = EditedComment(**vars(comment), edited_at=moment(row["updated_at"]))
         yield int(row["issue_url"].rpartition("/")[2]), comment
 
 
@@ -54,7 +75,7 @@ def last_sweep(api: Api, workflow: str) -> datetime | None:
 
 def labelled_pulls(api: Api, label: str) -> list[int]:
     """Closed ones too."""
-    nodes = api.listing(Connection("pullRequests", "number", "labels: [$label]"), {"label": ("String!", label)})
+    nodes = api.listing(_LABELLED, {"label": ("String!", label)})
     return [node["number"] for node in nodes]
 
 
@@ -66,10 +87,23 @@ def labelled_issues(api: Api, labels: Sequence[str]) -> list[Brief]:
     return [_brief(node) for node in api.listing(connection, {"any": ("[String!]", labels)})]
 
 
-def updated_pulls(api: Api, since: datetime) -> list[int]:
-    connection = Connection("pullRequests", "number updatedAt", "orderBy: {field: UPDATED_AT, direction: DESC}")
-    recent = itertools.takewhile(lambda node: moment(node["updatedAt"]) >= since, api.listing(connection))
-    return [node["number"] for node in recent]
+def labelled_and_updated(api: Api, label: str, since: datetime) -> tuple[list[int], list[UpdatedPull]]:
+    """Lists the pull requests with a label, and those updated since then, in one request as a rule.
+
+    GitHub has no list of recent reviews, but a review updates its pull request.
+    """
+    variables = {"label": ("String!", label)}
+    first = api.query(f"id {_LABELLED} {_UPDATED}", variables)
+    labelled = [node["number"] for node in api.all_of(first, "Repository", _LABELLED, variables)]
+    nodes = api.all_of(first, "Repository", _UPDATED)
+    recent = itertools.takewhile(lambda node: moment(node["updatedAt"]) >= since, nodes)
+    return labelled, [_updated_pull(api, node, since) for node in recent]
+
+
+def _updated_pull(api: Api, node: Json, since: datetime) -> UpdatedPull:
+    reviews = [threads.comment_of(api, review) for review in node["reviews"]["nodes"] if review["submittedAt"]]
+    hides_reviews = node["reviews"]["pageInfo"]["hasPreviousPage"] and all(review.at >= since for review in reviews)
+    return UpdatedPull(node["number"], moment(node["updatedAt"]), tuple(reviews), hides_reviews)
 
 
 def open_pulls_at(api: Api, head: str, branch: str) -> list[int]:

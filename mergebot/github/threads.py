@@ -1,19 +1,23 @@
 """Reads pull requests and issues whole: labels, comments, reviews and events."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from mergebot.core import record
+from mergebot.core.edits import EditedComment
 from mergebot.core.model import Comment, Event, EventKind, Pull, Review, ReviewState, Thread, is_bot
+from mergebot.github import locks
 from mergebot.github.api import WHO, Api, Connection, login, moment
 from mergebot.github.client import Json
 
 MARK = "EYES"  # the reaction on an answered command
+TOLD = "CONFUSED"  # on an edited comment, once its author was told that the edit did nothing
 _REACTIONS = "reactionGroups { content viewerHasReacted }"
 _WRITING = f"id fullDatabaseId body url author {WHO} editor {WHO} lastEditedAt viewerDidAuthor {_REACTIONS}"
 _LABELS = Connection("labels", "name")
 _COMMENTS = Connection("comments", f"{_WRITING} createdAt")
-_REVIEWS = Connection("reviews", f"{_WRITING} state submittedAt authorCanPushToRepository commit {{ oid }}")
+REVIEW_BODY = f"{_WRITING} submittedAt"
+_REVIEWS = Connection("reviews", f"{REVIEW_BODY} state authorCanPushToRepository commit {{ oid }}")
 _EVENTS = {
     EventKind.LABELED: ("LABELED_EVENT", "label { name }"),
     EventKind.UNLABELED: ("UNLABELED_EVENT", "label { name }"),
@@ -38,9 +42,9 @@ _TIMELINES = {
 _THREAD = f"id number title body url closed locked createdAt author {WHO} {_LABELS} {_COMMENTS}"
 _FIELD = f"""issueOrPullRequest(number: $it) {{
   __typename
-  ... on Issue {{ {_THREAD} {_TIMELINES["Issue"]} }}
+  ... on Issue {{ {_THREAD} {_TIMELINES["Issue"]} {locks.fields("Issue")} }}
   ... on PullRequest {{
-    {_THREAD} {_TIMELINES["PullRequest"]} {_REVIEWS}
+    {_THREAD} {_TIMELINES["PullRequest"]} {_REVIEWS} {locks.fields("PullRequest")}
     isDraft merged mergeCommit {{ oid }} isCrossRepository maintainerCanModify
     headRefName headRefOid headRepository {{ nameWithOwner }}
     baseRefName baseRefOid baseRef {{ target {{ oid }} }}
@@ -49,31 +53,40 @@ _FIELD = f"""issueOrPullRequest(number: $it) {{
 }}"""
 
 
-def read(api: Api, numbers: Sequence[int]) -> dict[int, Thread | None]:
+@dataclass(frozen=True)
+class Conversation:
+    thread: Thread
+    lock: locks.ConversationLock
+
+
+def read(api: Api, numbers: Sequence[int]) -> dict[int, Conversation | None]:
     """None for a number that is no issue or pull request."""
     nodes = api.each(_FIELD, "Int!", numbers, size=10, tolerate=["NOT_FOUND"])
-    return {number: node and _thread(api, node) for number, node in zip(numbers, nodes, strict=True)}
+    return {
+        number: node and Conversation(_thread(api, node), locks.shown(node))
+        for number, node in zip(numbers, nodes, strict=True)
+    }
 
 
-def unmarked(api: Api, node_ids: Sequence[str]) -> set[str]:
-    """The comments that still exist and lack the bot's reaction."""
-    found = set()
+def comments(api: Api, node_ids: Sequence[str]) -> list[Comment]:
+    """Reads those that still exist, with what REST's list leaves out: who edited them, and the bot's reactions."""
+    found = []
     for start in range(0, len(node_ids), 100):
-        body = f"nodes(ids: $ids) {{ ... on IssueComment {{ id {_REACTIONS} }} }}"
+        body = f"nodes(ids: $ids) {{ ... on IssueComment {{ {_COMMENTS.nodes} }} }}"
         nodes = api.ask(body, {"ids": ("[ID!]!", node_ids[start : start + 100])}, ["NOT_FOUND"])["nodes"]
-        found |= {node["id"] for node in nodes if node and not _marked(node)}
+        found += [comment_of(api, node) for node in nodes if node]
     return found
 
 
-def _marked(node: Json) -> bool:
-    return any(group["content"] == MARK and group["viewerHasReacted"] for group in node["reactionGroups"] or ())
+def _reacted(node: Json, content: str) -> bool:
+    return any(group["content"] == content and group["viewerHasReacted"] for group in node["reactionGroups"] or ())
 
 
 def _thread(api: Api, node: Json) -> Thread:
     kind = node["__typename"]
     reviews = [each for each in api.all_of(node, kind, _REVIEWS) if each["submittedAt"]] if "reviews" in node else []
-    comments = [_comment(api, each) for each in api.all_of(node, kind, _COMMENTS)]
-    comments += [_comment(api, each) for each in reviews if each["body"]]
+    comments = [comment_of(api, each) for each in api.all_of(node, kind, _COMMENTS)]
+    comments += [comment_of(api, each) for each in reviews if each["body"]]
     thread = Thread(
         node_id=node["id"],
         number=node["number"],
@@ -115,13 +128,13 @@ def _oid(commit: Json) -> str | None:
     return commit["oid"] if commit else None
 
 
-def _comment(api: Api, node: Json) -> Comment:
+def comment_of(api: Api, node: Json) -> Comment:
     in_review = "submittedAt" in node
     at = moment(node["submittedAt" if in_review else "createdAt"])
     # A review may be edited freely while it is a draft.
     edited = node["lastEditedAt"] and not (in_review and moment(node["lastEditedAt"]) <= at)
     author = login(node["author"])
-    return Comment(
+    comment = Comment(
         id=int(node["fullDatabaseId"]),
         node_id=node["id"],
         author=author,
@@ -130,9 +143,12 @@ def _comment(api: Api, node: Json) -> Comment:
         url=node["url"],
         editor=login(node["editor"]) if edited else None,
         mine=is_bot(author) if api.observer else node["viewerDidAuthor"],
-        marked=_marked(node),
+        marked=_reacted(node, MARK),
         in_review=in_review,
     )
+    if not edited:
+        return comment
+    return EditedComment(**vars(comment), edited_at=moment(node["lastEditedAt"]), is_told=_reacted(node, TOLD))
 
 
 def _review(node: Json) -> Review:

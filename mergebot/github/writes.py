@@ -1,14 +1,16 @@
 """Changes to comments, labels and pull requests. None is repeated blindly: flows read again, then redo what is left."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.core.model import Comment, Pull, Thread
-from mergebot.errors import Refused
+from mergebot.errors import MergebotError, Refused
 from mergebot.github.api import Api, Connection
-from mergebot.github.client import Json
+from mergebot.github.client import Json, RateLimited
+from mergebot.github.locks import ConversationLock
 from mergebot.github.overview import Overview
-from mergebot.github.threads import MARK
+from mergebot.github.threads import MARK, TOLD
 
 _BATCH = 20  # GitHub runs them in turn, and gives a request ten seconds
 
@@ -18,19 +20,28 @@ class Write:
     mutation: str
     input: Mapping[str, Json]
     number: int | None = None  # the thread that it changes
-    may_fail: bool = False  # Apps cannot write in a locked conversation, and labels and closing must go on
+    needs_unlock: bool = False  # if the conversation is locked
 
 
 def comment(thread: Thread, body: str) -> Write:
-    return Write("addComment", {"subjectId": thread.node_id, "body": body}, thread.number, thread.locked)
+    return Write("addComment", {"subjectId": thread.node_id, "body": body}, thread.number, needs_unlock=True)
 
 
 def edit(thread: Thread, old: Comment, body: str) -> Write:
-    return Write("updateIssueComment", {"id": old.node_id, "body": body}, thread.number, thread.locked)
+    return Write("updateIssueComment", {"id": old.node_id, "body": body}, thread.number, needs_unlock=True)
 
 
 def mark(number: int, command: Comment) -> Write:
-    return Write("addReaction", {"subjectId": command.node_id, "content": MARK}, number)
+    return Write("addReaction", {"subjectId": command.node_id, "content": MARK}, number, needs_unlock=True)
+
+
+def mark_told(number: int, edited: Comment) -> Write:
+    return Write("addReaction", {"subjectId": edited.node_id, "content": TOLD}, number, needs_unlock=True)
+
+
+def lock(conversation: ConversationLock) -> Write:
+    reason = {"lockReason": conversation.reason} if conversation.reason else {}
+    return Write("lockLockable", {"lockableId": conversation.node_id, **reason})
 
 
 def label(thread: Thread, label_ids: Sequence[str]) -> Write:
@@ -58,6 +69,19 @@ def send(api: Api, writes: Sequence[Write]) -> None:
         )
         types = {name: f"{each.mutation[0].upper()}{each.mutation[1:]}Input!" for name, each in batch.items()}
         api.ask(body, {name: (types[name], each.input) for name, each in batch.items()}, kind="mutation")
+
+
+def send_past_lock(api: Api, conversation: ConversationLock, writes: Sequence[Write]) -> None:
+    """Unlocks, writes and locks again in one request, so that no kill can come between them."""
+    unlock, room = Write("unlockLockable", {"lockableId": conversation.node_id}), _BATCH - 2
+    for start in range(0, len(writes), room):
+        try:
+            send(api, [unlock, *writes[start : start + room], lock(conversation)])
+        except MergebotError as error:
+            if not isinstance(error, RateLimited):  # GitHub may have stopped half-way
+                with contextlib.suppress(MergebotError):  # the next run to read its timeline locks it
+                    send(api, [lock(conversation)])
+            raise
 
 
 def post_comment(api: Api, thread: Thread, body: str) -> tuple[int, str]:

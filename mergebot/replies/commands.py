@@ -2,10 +2,17 @@
 
 from collections.abc import Sequence
 
-from mergebot.core.commands import quote
+from mergebot.core.commands import MAX_LINE, quote
 from mergebot.core.grammar import VERBS, Mistake, Option, Verb
 from mergebot.core.labels import UnknownLabel
-from mergebot.core.text import code, codes, link
+from mergebot.core.text import code, codes, link, one_line
+from mergebot.core.unheard import Lost
+
+_WHY_LOST = {
+    Lost.MID_LINE: "a command must start its line",
+    Lost.EDITED: "it was edited, and I run no command but `cancel` from an edited comment",
+    Lost.LAPSED: "it was over a day old when I first read it",
+}
 
 
 def _to_paste(line: str, handle: str) -> str:
@@ -14,6 +21,14 @@ def _to_paste(line: str, handle: str) -> str:
 
 def mistake(wrong: Mistake, handle: str) -> str:
     return f"{wrong.problem} Try:\n\n{_to_paste(wrong.corrected, handle)}"
+
+
+def did_nothing(why: Lost, url: str, lines: Sequence[str], handle: str) -> str:
+    to_paste = "\n".join(_to_paste(one_line(line, MAX_LINE), handle) for line in lines)
+    return (
+        f"I did not run what {link('this comment', url)} asks for: {_WHY_LOST[why]}."
+        f" If you want it, post this in a new comment:\n\n{to_paste}"
+    )
 
 
 def _option_row(option: Option) -> str:

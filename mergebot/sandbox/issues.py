@@ -70,6 +70,25 @@ def reopen(issue: Issue, actor: Account) -> None:
         announce(issue, actor, "reopened")
 
 
+def lock(issue: Issue, actor: Account, reason: str | None = None) -> None:
+    if not issue.locked:
+        issue.locked, issue.lock_reason = True, reason
+        record(issue, actor, "LockedEvent", lockReason=reason)
+        announce(issue, actor, "locked")
+
+
+def unlock(issue: Issue, actor: Account) -> None:
+    if issue.locked:
+        issue.locked, issue.lock_reason = False, None
+        record(issue, actor, "UnlockedEvent")
+        announce(issue, actor, "unlocked")
+
+
+def _check_unlocked(issue: Issue, actor: Account, deed: str) -> None:
+    if issue.locked and actor.kind == "Bot":
+        raise Refusal(403, f"Unable to {deed} because issue is locked.")
+
+
 def closed_by(repo: Repo, text: str) -> list[Issue]:
     """What the closing keywords in a description or commit message name."""
     numbers = (int(number) for where, number in CLOSES.findall(text) if where in ("", repo.full_name, repo.url))
@@ -92,8 +111,7 @@ def _checked(body: str) -> str:
 
 
 def add_comment(issue: Issue, author: Account, body: str) -> Comment:
-    if issue.locked and author.login.endswith("[bot]"):
-        raise Refusal(403, "Unable to create comment because issue is locked.")
+    _check_unlocked(issue, author, "create comment")
     hub = issue.repo.hub
     comment = hub.keep(Comment(author, _checked(body), hub.clock.now(), issue))
     issue.comments.append(comment)
@@ -102,6 +120,7 @@ def add_comment(issue: Issue, author: Account, body: str) -> Comment:
 
 
 def edit_comment(comment: Comment, editor: Account, body: str) -> None:
+    _check_unlocked(comment.issue, editor, "edit comment")
     old, comment.body = comment.body, _checked(body)
     comment.edits.append((editor, comment.issue.repo.hub.clock.now()))
     _announce_comment(comment, editor, "edited", changes={"body": {"from": old}})
@@ -115,6 +134,8 @@ def delete_comment(comment: Comment, actor: Account) -> None:
 
 
 def react(text: Text, user: Account, content: str, now: int) -> Reaction:
+    if isinstance(text, Comment | Review):
+        _check_unlocked(text.issue, user, "react")
     for reaction in text.reactions:
         if (reaction.user, reaction.content) == (user, content):
             return reaction

@@ -170,6 +170,7 @@ class Issue(Text):
     state: str = "OPEN"
     closed_at: int | None = None
     locked: bool = False
+    lock_reason: str | None = None
     labels: list[Label] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
     timeline: list[TimelineEvent] = field(default_factory=list)

@@ -296,6 +296,14 @@ class Scenario:
             issues.remove_label(issue, self._who(by), label)
 
     @verb
+    def lock(self, issue: Issue, reason: str | None = None, *, by: str = "bob") -> None:
+        issues.lock(issue, self._who(by), reason)
+
+    @verb
+    def unlock(self, issue: Issue, *, by: str = "bob") -> None:
+        issues.unlock(issue, self._who(by))
+
+    @verb
     def close(self, issue: Issue, *, by: str = "bob") -> None:
         issues.close(issue, self._who(by))
 

@@ -12,6 +12,7 @@ from mergebot.core.wake import Wake
 from mergebot.errors import MergebotError, Refused, Unavailable
 from mergebot.flows.catch_up import Unfinished, catch_up
 from mergebot.flows.context import Context
+from mergebot.flows.recent import NEVER
 from mergebot.github.app import App
 from mergebot.github.overview import NoCommits
 from mergebot.server import logs
@@ -81,14 +82,14 @@ class Jobs:
 
     def _catch_up(self, subject: str, entry: Entry, wake: Wake) -> None:
         client = self._app.client_for(entry.installation)
-        ctx = Context(client, entry.repo, hears_reviews=True, dashboard=self._public_url)
+        ctx = Context(client, entry.repo, dashboard=self._public_url)
         if ctx.overview.is_private:
             self._directory.note_private(subject)
         started = ctx.now()
         try:
             if wake.sweep:
                 try:
-                    catch_up(ctx, wake | Wake(all_waiting=True), entry.swept_at or started - LAPSE)
+                    catch_up(ctx, wake | Wake(all_waiting=True), entry.swept_at or NEVER)
                 except Unfinished as left:  # they back off by themselves, so that the next sweep need not look as far
                     self._inbox.add(subject, Wake(threads=left.threads))
                 self._directory.note_sweep(subject, started)

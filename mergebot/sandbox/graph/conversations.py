@@ -127,6 +127,7 @@ def _issue(it: Issue, viewer: Viewer) -> Json:
         "closedAt": iso(it.closed_at),
         "updatedAt": iso(it.updated_at),
         "locked": it.locked,
+        "activeLockReason": it.lock_reason,
         "labels": connection(lambda: it.labels),
         "comments": connection(comments),
         "timelineItems": connection(timeline),

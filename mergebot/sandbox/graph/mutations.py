@@ -48,6 +48,18 @@ def mutation_root(viewer: Viewer) -> Json:
         text.reactions = [each for each in text.reactions if (each.user, each.content) != (me, content)]
         return {"subject": text}
 
+    def lock(lockableId: str, lockReason: str | None = None) -> Json:
+        issue = find(Issue, lockableId)
+        viewer.need("write", issue.repo)
+        issues.lock(issue, me, lockReason)
+        return {"lockedRecord": issue}
+
+    def unlock(lockableId: str) -> Json:
+        issue = find(Issue, lockableId)
+        viewer.need("write", issue.repo)
+        issues.unlock(issue, me)
+        return {"unlockedRecord": issue}
+
     def labelling(add: bool) -> Callable[..., Json]:
         def change(labelableId: str, labelIds: list[str]) -> Json:
             issue = find(Issue, labelableId)
@@ -107,6 +119,8 @@ def mutation_root(viewer: Viewer) -> Json:
         "deleteIssueComment": delete_comment,
         "addReaction": add_reaction,
         "removeReaction": remove_reaction,
+        "lockLockable": lock,
+        "unlockLockable": unlock,
         "addLabelsToLabelable": labelling(add=True),
         "removeLabelsFromLabelable": labelling(add=False),
         "createLabel": create_label,

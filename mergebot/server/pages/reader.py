@@ -122,7 +122,7 @@ class Reader:
 
     def _open(self, client: Client, repo: Repo) -> Context:
         try:
-            return Context(client, repo, hears_reviews=True)
+            return Context(client, repo)
         except MergebotError as error:
             if not isinstance(error, Unavailable):  # the App has lost it, and so cannot tell whether it is still public
                 self.cache.drop(key_of(repo).repo)

@@ -1,0 +1,45 @@
+"""Tells a writer, once, that what reads as a command did nothing."""
+
+import logging
+from datetime import datetime
+
+from mergebot.core import record, unheard
+from mergebot.core.edits import changed_by
+from mergebot.core.grammar import Command, Label, Unlabel
+from mergebot.core.mentions import find_commands
+from mergebot.core.model import Role
+from mergebot.core.record import Record
+from mergebot.core.unheard import Lost
+from mergebot.flows import label
+from mergebot.flows.context import Context
+from mergebot.github import writes
+from mergebot.replies import commands as replies
+
+log = logging.getLogger(__name__)
+
+
+def tell(ctx: Context, number: int, swept_at: datetime | None) -> None:
+    """Replies and then reacts, as for a command. The reaction keeps it from repeating a reply that was deleted."""
+    for lost in list(unheard.find(ctx.thread(number), ctx.settings, ctx.me, ctx.now(), swept_at)):
+        comment, person = lost.comment, changed_by(lost.comment)
+        if ctx.role(person) < Role.WRITE:
+            continue
+        lines = [line.text for line in lost.lines if lost.why is not Lost.MID_LINE or _is_meant(ctx, line.command)]
+        if not lines:
+            continue
+        thread = ctx.thread(number)
+        if all(answer.command != lost.key for _, answer in record.records(thread)):
+            log.info("#%d: telling %s that a command did nothing", number, person)
+            text = replies.did_nothing(lost.why, comment.url, lines, ctx.handle)
+            ctx.post(thread, text, Record(kind="reply", command=lost.key, to=person))
+        if lost.why is Lost.EDITED:
+            ctx.send(writes.mark_told(number, comment))
+        elif lost.why is Lost.LAPSED or not find_commands(comment.body, [*ctx.settings.handles, ctx.me]):
+            ctx.send(writes.mark(number, comment))  # a comment with commands to run is marked after them
+
+
+def _is_meant(ctx: Context, command: Command) -> bool:
+    """Any words can follow `label`, as in "the @mergebot label command is handy"."""
+    if isinstance(command, Label | Unlabel):
+        return all(isinstance(name, str) for name in label.resolve(ctx, command.words))
+    return True
