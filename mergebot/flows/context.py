@@ -1,5 +1,6 @@
 """One repository for the length of one run: what has been read from GitHub, and the way to write to it."""
 
+import contextlib
 import fnmatch
 import functools
 import itertools
@@ -222,6 +223,12 @@ class Context:
 
     def send(self, *changes: Write) -> None:
         self.forget(*(change.number for change in changes))
+        self._send_in_order([change for change in changes if not change.may_fail])
+        for change in (change for change in changes if change.may_fail):
+            with contextlib.suppress(Refused):
+                self._send_in_order([change])
+
+    def _send_in_order(self, changes: Sequence[Write]) -> None:
         for lock, group in itertools.groupby(changes, self._lock_in_the_way):
             if lock:
                 writes.send_past_lock(self.api, lock, list(group))

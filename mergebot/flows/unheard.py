@@ -1,6 +1,7 @@
 """Tells a writer, once, that what reads as a command did nothing."""
 
 import logging
+from dataclasses import replace
 from datetime import datetime
 
 from mergebot.core import record, unheard
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 def tell(ctx: Context, number: int, swept_at: datetime | None) -> None:
     """Replies and then reacts, as for a command. The reaction keeps it from repeating a reply that was deleted."""
+    handles = [*ctx.settings.handles, ctx.me]
     for lost in list(unheard.find(ctx.thread(number), ctx.settings, ctx.me, ctx.now(), swept_at)):
         comment, person = lost.comment, changed_by(lost.comment)
         if ctx.role(person) < Role.WRITE:
@@ -32,10 +34,10 @@ def tell(ctx: Context, number: int, swept_at: datetime | None) -> None:
             log.info("#%d: telling %s that a command did nothing", number, person)
             text = replies.did_nothing(lost.why, comment.url, lines, ctx.handle)
             ctx.post(thread, text, Record(kind="reply", command=lost.key, to=person))
-        if lost.why is Lost.EDITED:
-            ctx.send(writes.mark_told(number, comment))
-        elif lost.why is Lost.LAPSED or not find_commands(comment.body, [*ctx.settings.handles, ctx.me]):
-            ctx.send(writes.mark(number, comment))  # a comment with commands to run is marked after them
+        if lost.why is Lost.MID_LINE and find_commands(comment.body, handles):
+            continue  # its other commands are still to run, and it is marked after them
+        mark = writes.mark_told if lost.why is Lost.EDITED else writes.mark
+        ctx.send(replace(mark(number, comment), may_fail=True))  # it may have been deleted meanwhile
 
 
 def _is_meant(ctx: Context, command: Command) -> bool:

@@ -110,6 +110,7 @@ def _is_queued(spot: Spot) -> bool:
 
 
 def _records(ctx: Context, commits: Sequence[Commit]) -> Iterator[Record]:
+    ctx.recognise(commit.message for commit in commits)
     reverts = ledger.Reverts(commits[::-1])
     for commit in commits:
         text = commit.message

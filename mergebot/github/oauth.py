@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
@@ -12,10 +12,10 @@ import httpx
 from mergebot.core.model import Repo
 from mergebot.environment import Environment
 from mergebot.errors import Refused, Unavailable
+from mergebot.github import visibility
 from mergebot.github.client import Client, reaching, read_json, tls_context
 
 CALLBACK = "/-/callback"  # on the server
-_BATCH = 100
 
 
 @dataclass(frozen=True)
@@ -52,18 +52,13 @@ class OAuth:
         with self._client(token) as client:
             return str(client.rest("GET", "/user")["login"])
 
-    def readable(self, token: str, repos: Sequence[Repo]) -> Iterator[Repo]:
-        """Raises Refused with status 401 once the person has revoked the token."""
+    def readable(self, token: str, repos: Mapping[int, Repo]) -> dict[int, bool]:
+        """Gives the ids of those that the person can read, and whether each is private.
+
+        Raises Refused with status 401 once the person has revoked the token.
+        """
         with self._client(token) as client:
-            for start in range(0, len(repos), _BATCH):
-                batch = dict(enumerate(repos[start : start + _BATCH]))
-                values = {f"o{n}": repo.owner for n, repo in batch.items()}
-                values |= {f"n{n}": repo.name for n, repo in batch.items()}
-                declared = ", ".join(f"${name}: String!" for name in values)
-                fields = " ".join(f"r{n}: repository(owner: $o{n}, name: $n{n}) {{ id }}" for n in batch)
-                # FORBIDDEN is an organisation whose single sign-on the person has not been through.
-                data = client.graphql(f"query({declared}) {{ {fields} }}", values, ["NOT_FOUND", "FORBIDDEN"])
-                yield from (repo for n, repo in batch.items() if data[f"r{n}"])
+            return visibility.privacy(client, repos)
 
     def _common(self) -> dict[str, str]:
         return {"client_id": self.client_id} | ({"redirect_uri": self.callback} if self.callback else {})

@@ -26,6 +26,7 @@ class File:
 @dataclass(frozen=True)
 class Overview:
     repo: Repo  # in GitHub's own letter case
+    id: int  # it outlives a rename, and no other repository ever has it
     node_id: str
     me: str
     my_id: int
@@ -51,7 +52,8 @@ def read(api: Api) -> Overview:
     )
     data = protection.asking(
         lambda rules: api.query(
-            f"""id nameWithOwner isPrivate squashMergeAllowed defaultBranchRef {{ name target {{ oid }} {rules} }}
+            f"""id databaseId nameWithOwner isPrivate squashMergeAllowed
+            defaultBranchRef {{ name target {{ oid }} {rules} }}
             labels(first: 100) {{ {PAGE} nodes {{ id name }} }} {files} {freezes.OPEN}""",
             beside="viewer { login databaseId }",
             tolerate=["NOT_FOUND"],
@@ -63,6 +65,7 @@ def read(api: Api) -> Overview:
     blobs = {path: data[f"f{n}"] for n, path in enumerate(FILES)}
     return Overview(
         repo=Repo(owner, name, api.repo.server),
+        id=data["databaseId"],
         node_id=data["id"],
         me=data["viewer"]["login"],
         my_id=data["viewer"]["databaseId"],

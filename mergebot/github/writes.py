@@ -20,6 +20,7 @@ class Write:
     mutation: str
     input: Mapping[str, Json]
     number: int | None = None  # the thread that it changes
+    may_fail: bool = False  # the work goes on if GitHub refuses it
     needs_unlock: bool = False  # if the conversation is locked
 
 

@@ -108,6 +108,7 @@ class Hub:
         self.events: list[Event] = []
         self.listeners: list[Callable[[Event], None]] = []  # called with the lock held: hand the event on, quickly
         self.quota = 5000  # what replies report as left; it is not counted down, and at 0 requests are refused
+        self.private_mode = False  # an Enterprise Server on which even public repositories need an account
         self.app = self.app_named("mergebot")
         self.app.permissions = dict(PERMISSIONS)
 
@@ -136,6 +137,8 @@ class Hub:
     def create_repo(self, full_name: str, *, default_branch: str = "main", parent: Repo | None = None) -> Repo:
         owner, name = full_name.split("/")
         path = self.root / owner / f"{name}.git"
+        if path.exists():  # a renamed repository keeps its folder
+            path = path.with_name(f"{name}-{uuid.uuid4().hex}.git")
         (path / "refs").mkdir(parents=True)
         (path / "config").write_text(GIT_CONFIG)
         (path / "HEAD").write_text(f"ref: refs/heads/{default_branch}\n")
@@ -153,7 +156,15 @@ class Hub:
         repo = self.repos.get(full_name.lower())
         if not repo or (repo.private and not (viewer and viewer.has("read", repo))):
             raise Refusal(404, f"Could not resolve to a Repository with the name '{full_name}'.")
+        if self.private_mode and viewer is None and not repo.anonymous_git:
+            raise Refusal(401, "Must authenticate to access this API.")
         return repo
+
+    def rename(self, repo: Repo, full_name: str) -> None:
+        """The old name leads to it until another repository takes that."""
+        owner, repo.name = full_name.split("/")
+        repo.owner = self.account(owner, "Organization")
+        self.repos[full_name.lower()] = repo
 
     def install(self, repo: Repo) -> None:
         """Give the App a repository. Each owner has one installation."""

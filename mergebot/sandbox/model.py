@@ -317,6 +317,7 @@ class Repo(Node):
     objects: Objects
     default_branch: str = "main"
     private: bool = False
+    anonymous_git: bool = False  # in private mode, it can be cloned with no account
     parent: Repo | None = None
     allow_squash: bool = True
     closing_keywords: bool = False  # whether "Fixes #1" or "resolved: URL" on the default branch closes it

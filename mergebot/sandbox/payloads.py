@@ -59,6 +59,7 @@ def repo(it: Repo) -> Json:
         "full_name": it.full_name,
         "owner": account(it.owner),
         "private": it.private,
+        "anonymous_access_enabled": it.anonymous_git,
         "fork": it.parent is not None,
         "archived": False,
         "default_branch": it.default_branch,

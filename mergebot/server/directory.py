@@ -26,16 +26,16 @@ class Directory:
     def __init__(self, engine: sa.Engine, server: str) -> None:
         self._engine, self._server = engine, server
 
-    def installed(self, only: Repo | None = None) -> list[Installed]:
-        query = sa.select(repos).order_by(repos.c.owner, repos.c.name)
-        if only:
-            if not str(only).isprintable():
-                return []
-            query = query.where(sa.func.lower(repos.c.owner + "/" + repos.c.name) == str(only).lower())
+    def installed(self) -> list[Installed]:
         with self._engine.connect() as db:
             return [
-                Installed(Repo(row.owner, row.name, self._server), row.private_at is not None, row.installation)
-                for row in db.execute(query)
+                Installed(
+                    id=inbox.id_in(row.subject),
+                    repo=Repo(row.owner, row.name, self._server),
+                    is_private=row.private_at is not None,
+                    installation=row.installation,
+                )
+                for row in db.execute(sa.select(repos).order_by(repos.c.owner, repos.c.name))
             ]
 
     def entry(self, subject: str) -> Entry | None:

@@ -53,6 +53,10 @@ def installation_subject(id_: int) -> str:
     return f"installation:{id_}"
 
 
+def id_in(subject: str) -> int:
+    return int(subject.partition(":")[2])
+
+
 @dataclass(frozen=True)
 class Taken:
     """The rows that one job works on. They stay stored until it has finished."""

@@ -20,7 +20,7 @@ from mergebot.server.cache import Cache
 from mergebot.server.config import Config
 from mergebot.server.deliveries import check_key
 from mergebot.server.directory import Directory, Entry
-from mergebot.server.inbox import APP, Inbox, Taken
+from mergebot.server.inbox import APP, SWEEP, Inbox, Taken, id_in, installation_subject
 from mergebot.server.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Jobs:
         now = time.time()
         if subject == APP:
             return self._directory.set_installations(self._app.installations(), now)
-        installation = entry.installation if entry else int(subject.partition(":")[2])
+        installation = entry.installation if entry else id_in(subject)
         try:
             if entry:
                 with self._cache.using(entry.repo), contextlib.suppress(NoCommits):
@@ -83,6 +83,9 @@ class Jobs:
     def _catch_up(self, subject: str, entry: Entry, wake: Wake) -> None:
         client = self._app.client_for(entry.installation)
         ctx = Context(client, entry.repo, dashboard=self._public_url)
+        if ctx.overview.id != id_in(subject):
+            self._inbox.add(installation_subject(entry.installation), SWEEP)
+            raise Unavailable(f"Another repository has taken the name {entry.repo}. Looking for this one's new name.")
         if ctx.overview.is_private:
             self._directory.note_private(subject)
         started = ctx.now()

@@ -17,11 +17,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from mergebot.core.model import Repo
 from mergebot.errors import MergebotError
 from mergebot.git import clone
 from mergebot.github.app import App
-from mergebot.github.client import Client
 from mergebot.server import database, logs, pages
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
@@ -71,11 +69,7 @@ def application(environ: Mapping[str, str]) -> Starlette:
     inbox, directory = Inbox(engine), Directory(engine, config.environment.server)
     cache, metrics = Cache(config.environment, config.cache_bytes), Metrics(inbox, app)
     jobs = Jobs(config, app, inbox, directory, cache, metrics)
-
-    def client_for(repo: Repo) -> Client | None:
-        return next((app.client_for(each.installation) for each in directory.installed(repo)), None)
-
-    services = Services(config.environment, environ, directory.installed, client_for, jobs.callbacks.append)
+    services = Services(config.environment, environ, directory.installed, app.client_for, jobs.callbacks.append)
     routes = [*_routes(Webhook(config.webhook_secret, inbox, metrics), inbox, metrics), *pages.routes(services)]
     scheduler = Scheduler(engine, inbox, jobs.run, config.workers)
 

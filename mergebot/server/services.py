@@ -11,6 +11,7 @@ from mergebot.github.client import Client
 
 @dataclass(frozen=True)
 class Installed:
+    id: int  # GitHub's. A name can pass to another repository, and this cannot
     repo: Repo
     is_private: bool  # also when it is internal, or not known
     installation: int
@@ -23,7 +24,7 @@ class Services:
     environment: Environment
     environ: Mapping[str, str]
     repositories: Callable[[], Sequence[Installed]]
-    # The installation's shared client, which must not be closed. Names ignore case; None if the App is not there.
-    client_for: Callable[[Repo], Client | None]
+    # An installation's shared client, which must not be closed.
+    client_for: Callable[[int], Client]
     # Registers a callback for the end of each job of this process, failed ones too. It runs in the job's thread.
     on_job: Callable[[Callable[[Context], None]], None]

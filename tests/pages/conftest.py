@@ -21,7 +21,7 @@ from mergebot.flows.context import Context
 from mergebot.github.client import Client
 from mergebot.sandbox.oauth import WebFlow
 from mergebot.server import pages
-from mergebot.server.pages import budget, reader, sign_in
+from mergebot.server.pages import budget, openness, reader, sign_in
 from mergebot.server.pages import site as routes
 from mergebot.server.services import Installed, Services
 
@@ -29,6 +29,7 @@ from mergebot.server.services import Installed, Services
 class Site:
     def __init__(self, world, stack, sign_in=False, **environ):
         self.world, self.listed_private, self._callbacks = world, False, []
+        self.others = []
         listener = socket.create_server(("127.0.0.1", 0))  # uvicorn closes it
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -45,8 +46,8 @@ class Site:
         services = Services(
             environment,
             environ,
-            lambda: [Installed(self.repo, self.listed_private, 1)],
-            lambda repo: self.client,
+            lambda: [Installed(world.repo.id, self.repo, self.listed_private, 1), *self.others],
+            lambda installation: self.client,
             self._callbacks.append,
         )
         server = uvicorn.Server(uvicorn.Config(Starlette(routes=pages.routes(services)), log_config=None, ws="none"))
@@ -80,6 +81,7 @@ def start(world, monkeypatch):
     """Starts a site with these variables. Visitors wait for every read, however busy the machine is."""
     monkeypatch.setattr(routes, "WAIT_FOR_FIRST", 60)
     monkeypatch.setattr(routes, "WAIT_FOR_NEWER", 60)
+    monkeypatch.setattr(openness, "PATIENCE", 60)
     with contextlib.ExitStack() as stack:
         yield partial(Site, world, stack)
 
@@ -93,7 +95,7 @@ def site(start):
 def later(monkeypatch):
     """Moves the pages' clocks on by so many seconds."""
     steps = []
-    for module in (budget, reader, routes, sign_in):
+    for module in (budget, openness, reader, routes, sign_in):
         monkeypatch.setattr(module, "monotonic", lambda: time.monotonic() + sum(steps))
     monkeypatch.setattr(sign_in, "time", lambda: time.time() + sum(steps))
     return steps.append

@@ -13,12 +13,14 @@ from mergebot.server.pages import cache, reader
 from mergebot.server.pages import site as routes
 
 REPO = "/acme/widgets"
+PAGE_READ = "^query (?!.*r0: repository)"  # and not the question of who may see it
 
 
 def cost(world, work):
+    """Counts the API requests that read pages."""
     with world.requests() as sent:
         work()
-    return sum(request.is_api for request in sent)
+    return sum(bool(re.match(f"{PAGE_READ}|GET .*widgets/", request.line)) for request in sent)
 
 
 def test_a_crowd_costs_one_read_and_the_page_says_its_age(world, site, later):
@@ -39,9 +41,8 @@ def test_a_job_fills_its_pull_requests_page_for_nothing_and_outdates_the_rest(wo
     world.comment(pull, "@mergebot merge")
     site.job(pull)
 
-    with world.requests() as sent:
-        assert "A merge is waiting." in site.text(f"{REPO}/pull/1")
-    assert sent == []
+    assert cost(world, lambda: site.get(f"{REPO}/pull/1")) == 0
+    assert "A merge is waiting." in site.text(f"{REPO}/pull/1")
     assert "Slow one" in site.text(REPO)
 
     world.finish(pull)
@@ -62,17 +63,22 @@ def test_walking_through_numbers_spends_a_fixed_budget_and_leaves_the_repository
     assert cost(world, lambda: walk(100)) == 10
 
 
-def test_nothing_is_read_while_the_quota_is_low(world, site, later):
+def test_nothing_is_read_while_the_quota_is_low(world, start, later):
+    site = start(sign_in=True)
     site.get(REPO)
     world.hub.quota = 900
     later(reader.FRESH + 1)
-    assert cost(world, lambda: site.get(REPO)) == 1  # a read stops as soon as it finds that out
-    later(reader.PAUSE + 1)
+    with world.requests() as sent:
+        site.get(REPO)
+        later(reader.PAUSE + 1)
+        assert "has not confirmed" in site.text(REPO)
+    assert sum(request.is_api for request in sent) == 1  # it stops as soon as it finds that out
 
+    site.sign_in("dave")
     with world.requests() as sent:
         old, never_read = site.get(REPO), site.get(f"{REPO}/pull/1")
 
-    assert sent == []
+    assert not any(request.token == site.client.token() for request in sent)
     assert (old.status_code, never_read.status_code) == (200, 503)
     assert "landings come first" in old.text and "landings come first" in never_read.text
 
@@ -80,7 +86,7 @@ def test_nothing_is_read_while_the_quota_is_low(world, site, later):
 def test_a_failed_read_keeps_the_old_page_and_is_not_repeated_at_once(world, site, later):
     site.get(REPO)
     later(reader.FRESH + 1)
-    fault = world.sandbox.fail("^query", 502, message="internal details", times=None)
+    fault = world.sandbox.fail(PAGE_READ, 502, message="internal details", times=None)
 
     assert cost(world, lambda: [site.get(REPO) for _ in range(5)]) == 1
     text = site.text(REPO)
@@ -89,20 +95,20 @@ def test_a_failed_read_keeps_the_old_page_and_is_not_repeated_at_once(world, sit
     later(reader.PAUSE + 1)
     assert "The last read failed" not in site.text(REPO)
 
-    world.sandbox.fail("^query", 403, headers={"retry-after": "300"})
+    world.sandbox.fail(PAGE_READ, 403, headers={"retry-after": "300"})
     assert cost(world, lambda: [site.get(f"{REPO}/pull/{number}") for number in (1, 2, 3)]) == 1
     later(250)
     assert cost(world, lambda: site.get(REPO)) == 0 and "CI / test" in site.text(REPO)
 
     later(51)
     world.hub.installation(world.repo).repos.clear()
-    world.repo.private = True  # which the App can no longer find out
-    assert site.get(REPO).status_code == 503
+    world.repo.private = True
+    assert site.get(REPO).status_code == 404
 
 
 def test_a_slow_read_does_not_hold_the_visitor(world, site, monkeypatch):
     answer = threading.Event()
-    world.sandbox.before("^query", answer.wait)
+    world.sandbox.before(PAGE_READ, answer.wait)
     with monkeypatch.context() as patch:
         patch.setattr(routes, "WAIT_FOR_FIRST", 0.01)
         reply = site.get(REPO)

@@ -123,3 +123,14 @@ def test_what_is_no_pull_request_is_not_found(world, site):
     tails = ("/pull/1", "/pull/2", "/pull/0", "/pull/99999999999", "/pull/x", "/pull/٣", "/%00")
     assert {site.get(REPO + tail).status_code for tail in tails} == {404}
     assert site.get("/ACME/Widgets/").status_code == 200
+
+
+def test_landings_under_a_former_name_are_shown(world, site):
+    [pull] = world.stack(["Lay the floor"])
+    world.hub.rename(world.repo, "acme/sprockets")
+    world.comment(pull, "@mergebot merge")
+    site.job(pull)
+    world.hub.rename(world.repo, "acme/widgets")
+    assert "acme/sprockets/pull/1" in world.log()[0].message
+    assert "Lay the floor" in site.text("/acme/widgets", "history")
+    assert "This has landed." in site.text("/acme/widgets/pull/1")

@@ -1,7 +1,12 @@
+import re
+
 import httpx
 import pytest
 
-from mergebot.server.pages import reader, sign_in
+from mergebot.core.model import Repo
+from mergebot.sandbox import Scenario
+from mergebot.server.pages import openness, reader, sign_in
+from mergebot.server.services import Installed
 
 REPO = "/acme/widgets"
 PULL = f"{REPO}/pull/1"
@@ -51,6 +56,80 @@ def test_a_repository_that_turns_private_disappears_with_its_cached_pages(world,
     world.repo.private = site.listed_private = False
     site.job()
     assert "widgets" in site.text("/")
+
+
+def test_it_disappears_within_ten_seconds_though_no_webhook_came(world, site, later):
+    world.pull("Nightingale")
+    version = re.search('data-version="(.*?)"', site.get(PULL).text)[1]
+    world.repo.private = True
+    later(10)
+    assert_hidden(site)
+    update = site.get(PULL, params={"have": version})  # as an open page asks
+    assert update.status_code == 404 and "Nightingale" not in update.text and version not in update.text
+
+
+@pytest.mark.parametrize("fault", ["^query", "^git .*info/refs"])
+def test_nothing_shows_while_github_cannot_say_that_it_is_public(world, site, later, fault):
+    world.pull("Nightingale")
+    site.get(PULL)
+    outage = world.sandbox.fail(fault, times=None)
+    later(10)
+    page, index = site.get(PULL), site.text("/")
+    assert page.status_code == 503 and "Nightingale" not in page.text and "has not confirmed" in page.text
+    assert "widgets" not in index and "Some are left out" in index and outage.fired == 1
+    outage.stop()
+    later(10)
+    assert "Nightingale" in site.text(PULL)
+
+
+def test_a_repository_that_takes_a_name_gets_none_of_its_pages_or_readers(world, start, later):
+    site = start(sign_in=True)
+    world.pull("Nightingale")
+    assert "Nightingale" in site.text(PULL)
+    world.hub.rename(world.repo, "acme/vault")
+    world.repo.private = True
+    newer = Scenario(world.sandbox)
+    newer.pull("Sparrow")
+    later(10)
+    assert_hidden(site)
+    site.sign_in("dave")  # who can read what now has the name
+    assert_hidden(site)
+    site.others.append(Installed(newer.repo.id, site.repo, False, 1))
+    assert "Sparrow" in site.text(PULL) and "Nightingale" not in site.text(PULL)
+
+
+@pytest.mark.parametrize("server", ["asks for an account", "lets anyone clone it", "shows a sign-in page"])
+def test_in_private_mode_a_public_repository_is_only_for_those_who_sign_in(world, start, later, server):
+    world.hub.private_mode, world.repo.anonymous_git = True, server == "lets anyone clone it"
+    if server == "shows a sign-in page":
+        world.sandbox.fail(lambda request: request.kind == "git" and not request.token, 200, times=None)
+    site = start(sign_in=True)
+    site.job(world.pull("Nightingale"))
+    assert_hidden(site)
+    assert "Nightingale" in site.sign_in("dave", back=PULL).text and "widgets" in site.text("/")
+    world.repo.private = True
+    later(10)
+    assert_hidden(site)
+
+
+def test_one_question_covers_every_visitor_and_many_repositories(world, site, later):
+    for name in ("gadgets", "gizmos"):
+        repo = world.hub.create_repo(f"acme/{name}")
+        site.others.append(Installed(repo.id, Repo("acme", name, site.repo.server), False, 1))
+    repo.private = True
+    with world.requests() as sent:
+        for _ in range(5):
+            assert re.findall(r"acme/(\w+)", site.text("/")) == ["gadgets", "widgets"]
+        assert site.get("/acme/gizmos").status_code == 404
+    assert [request.kind for request in sent] == ["query", "git", "rest"] and not sent[1].token
+
+
+def test_the_index_cannot_use_up_the_questions_of_the_other_pages(world, start, later, monkeypatch):
+    monkeypatch.setattr(openness, "_HOURLY", 8)
+    site = start()
+    assert "widgets" in site.text("/")
+    later(10)
+    assert "Some are left out" in site.text("/") and site.get(REPO).status_code == 200
 
 
 def test_signing_in_shows_what_that_person_can_read(world, private):

@@ -4,7 +4,6 @@ import pytest
 import sqlalchemy as sa
 
 from benchmarks.server_rig import take_events
-from mergebot.core.model import Repo
 from mergebot.core.wake import Wake
 from mergebot.errors import MergebotError
 from mergebot.sandbox import PASSING, RUNNING, Scenario, checks, failing
@@ -220,11 +219,21 @@ def test_repositories_come_and_go_with_the_installation(world, worker):
     world.hub.installation(world.repo).repos.remove(world.repo)
     worker.hear([changed]), worker.settle()
     assert added.landed() == [pull] and list(privacy(worker)) == ["acme/gadgets"]
-    assert worker.directory.installed(Repo("ACME", "Gadgets")) and not worker.directory.installed(Repo("a\0", "b"))
+    assert [installed.id for installed in worker.directory.installed()] == [added.repo.id]
     world.hub.installations.clear()
     worker.work(after=301), worker.work(after=301)
     with worker.engine.connect() as db:
         assert not privacy(worker) and db.scalars(sa.select(database.wakes.c.subject)).all() == ["app"]
+
+
+def test_a_command_follows_its_repository_when_another_takes_the_name(world, worker):
+    pull = world.pull()
+    world.hub.rename(world.repo, "acme/vault")
+    Scenario(world.sandbox)
+    take_events(world.sandbox)
+    world.comment(pull, MERGE)
+    worker.settle(), worker.work(after=2), worker.work(after=5)
+    assert world.landed() == [pull] and set(privacy(worker)) == {"acme/vault", "acme/widgets"}
 
 
 def test_quiet_repositories_of_a_large_installation_take_turns(world, worker, monkeypatch):
@@ -267,14 +276,15 @@ def test_a_database_of_a_later_format_is_refused_and_left_alone(database_url):
 
 
 def test_what_a_sweep_leaves_for_a_low_quota_is_done_later(world, worker):
-    pull = world.pull(approved=False)
-    world.review(pull, "APPROVED", body=MERGE)
+    commanded, other = world.pull(approved=False), world.pull()
+    world.review(commanded, "APPROVED", body=MERGE)
     take_events(world.sandbox)
     world.hub.quota = 100
     worker.stop_sweeping()
-    assert not world.landed()
+    assert world.landed() == [commanded] and not world.said(other)
+    world.hub.quota = 5000
     worker.work(after=2)
-    assert world.landed() == [pull]
+    assert "merge normally" in world.said(other)
 
 
 def test_an_empty_repository_is_no_failure(world, worker):

@@ -17,7 +17,7 @@ _CELL_BYTES = 350
 
 
 class Key(NamedTuple):
-    repo: str  # owner/name in lower case
+    repo: int  # its id, since a name can pass to another repository
     pull: int | None = None
 
 
@@ -66,7 +66,7 @@ class Cache:
             while len(self._pages) > MOST_PAGES or (self._size > MOST_BYTES and len(self._pages) > 1):
                 self._size -= self._pages.popitem(last=False)[1].size
 
-    def drop(self, repo: str) -> None:
+    def drop(self, repo: int) -> None:
         with self._lock:
             for key in [key for key in self._pages if key.repo == repo]:
                 self._size -= self._pages.pop(key).size

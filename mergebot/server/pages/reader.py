@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from time import monotonic
 
-from mergebot.core.model import Repo
 from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows import views
 from mergebot.flows.context import Context
@@ -35,16 +34,13 @@ class Delay(Enum):
     BUDGET = auto()
     QUOTA = auto()
     FAILED = auto()
+    UNCONFIRMED = auto()
 
 
 @dataclass(frozen=True)
 class _Read:
     share: _Share
     done: Future[None]
-
-
-def key_of(repo: Repo, pull: int | None = None) -> Key:
-    return Key(str(repo).lower(), pull)
 
 
 class Reader:
@@ -56,15 +52,15 @@ class Reader:
         self._budgets: dict[_Share, Budget] = {}
         self._reads: dict[Key, _Read] = {}
         self._failed: dict[Key, float] = {}
-        self._changed: dict[str, float] = {}  # by repository: when its last job ended
-        self._private: dict[str, float] = {}  # when GitHub last said so, which may be ahead of the server's list
+        self._changed: dict[int, float] = {}  # by repository: when its last job ended
+        self._private: dict[int, float] = {}  # when GitHub last said so, which may be ahead of the server's list
         self._limited: dict[int, float] = {}  # by installation: until when GitHub asked us to wait
         self._lock = threading.Lock()
         self._turns = threading.Semaphore(_AT_ONCE)
         services.on_job(self._take_from)
 
     def is_private(self, installed: Installed) -> bool:
-        return installed.is_private or key_of(installed.repo).repo in self._private
+        return installed.is_private or installed.id in self._private
 
     def is_fresh(self, key: Key, page: Page) -> bool:
         return page.started >= max(monotonic() - FRESH, self._changed.get(key.repo, page.started))
@@ -76,12 +72,12 @@ class Reader:
         """Starts a read if one is needed and allowed. None means that the cache is up to date."""
         if (page := self.cache.get(key)) and self.is_fresh(key, page):
             return None
-        client = self._services.client_for(installed.repo)
+        client = self._services.client_for(installed.installation)
         share = installed.installation, key.pull is not None
         with self._lock:
             if key in self._reads:
                 return self._reads[key].done
-            if client is None or self.has_failed(key):
+            if self.has_failed(key):
                 return Delay.FAILED
             if client.quota_is_low or self._is_limited(installed.installation):
                 return Delay.QUOTA
@@ -104,7 +100,7 @@ class Reader:
             if not budget.is_spent and not self._is_limited(installed.installation):  # those ahead may have used it up
                 started = monotonic()
                 with closing(Metered(lender, budget.charge)) as client:
-                    ctx = self._open(client, repo)
+                    ctx = self._open(client, installed)
                     self._note_privacy(ctx, key, started)
                     self.cache.put(key, self._page(ctx, key, started))
         except Exception as error:
@@ -120,12 +116,15 @@ class Reader:
                 read = self._reads.pop(key)
             read.done.set_result(None)
 
-    def _open(self, client: Client, repo: Repo) -> Context:
+    def _open(self, client: Client, installed: Installed) -> Context:
         try:
-            return Context(client, repo)
+            ctx = Context(client, installed.repo)
+            if ctx.overview.id != installed.id:
+                raise MergebotError("Another repository has taken its name.")
+            return ctx
         except MergebotError as error:
             if not isinstance(error, Unavailable):  # the App has lost it, and so cannot tell whether it is still public
-                self.cache.drop(key_of(repo).repo)
+                self.cache.drop(installed.id)
             raise
 
     def _page(self, ctx: Context, key: Key, started: float) -> Page:
@@ -138,13 +137,13 @@ class Reader:
         return self._renderer.pull(ctx, view, started)
 
     def _take_from(self, ctx: Context) -> None:
-        key = key_of(ctx.repo)
+        key = Key(ctx.overview.id)
         self._note_privacy(ctx, key, self._changed.get(key.repo, -math.inf))  # a repository's jobs take turns
         ended = self._changed[key.repo] = monotonic()
         for number, decision in ctx.decisions.items():
             if number not in ctx.finished:
                 page = self._renderer.pull(ctx, views.of_decision(ctx, decision), ended)
-                self.cache.put(key_of(ctx.repo, number), page)
+                self.cache.put(Key(key.repo, number), page)
 
     def _note_privacy(self, ctx: Context, key: Key, since: float) -> None:
         """`ctx` was read after `since`. One that may be older than the news that it is private cannot undo that."""

@@ -8,7 +8,7 @@ import re
 import secrets
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic, time
 
@@ -20,6 +20,8 @@ from mergebot.core.model import Repo
 from mergebot.errors import MergebotError, Refused
 from mergebot.github.oauth import OAuth
 from mergebot.server.pages.config import Config
+from mergebot.server.pages.openness import TRUSTED
+from mergebot.server.services import Installed
 
 log = logging.getLogger(__name__)
 LIFE = {"visitor": 8 * 3600, "state": 600}  # seconds; GitHub's token and its code last as long
@@ -37,8 +39,7 @@ class Visitor:
 
 @dataclass(frozen=True)
 class _Access:
-    asked: frozenset[Repo]
-    readable: frozenset[Repo] | None  # None once the token is revoked
+    can_read: bool
     until: float
 
 
@@ -50,7 +51,8 @@ class SignIn:
             kind: Fernet(base64.urlsafe_b64encode(hmac.digest(secret, f"mergebot {kind} cookie".encode(), "sha256")))
             for kind in LIFE
         }
-        self._access: OrderedDict[str, _Access] = OrderedDict()  # by token
+        # By token and repository id; None once the token is revoked.
+        self._access: OrderedDict[str, dict[int, _Access] | None] = OrderedDict()
         self._lock = threading.Lock()
 
     def start(self, request: Request) -> Response:
@@ -85,28 +87,36 @@ class SignIn:
         found = self._read(request, "visitor")
         return Visitor(*found) if found else None
 
-    def readable(self, visitor: Visitor, private: Sequence[Repo]) -> frozenset[Repo] | None:
-        """None if the sign-in was revoked. It asks about them all, so its timing tells nothing about any one."""
+    def readable(self, visitor: Visitor, repos: Sequence[Installed]) -> frozenset[int] | None:
+        """Gives the ids of those that the visitor can read, or None if the sign-in was revoked."""
         with self._lock:
-            access = self._access.get(visitor.token)
-        if access is None or access.until < monotonic() or not access.asked.issuperset(private):
-            access = self._ask(visitor, private)
+            known = self._access.get(visitor.token, {})
+        if known is None:
+            return None
+        now = monotonic()
+        known = {id_: access for id_, access in known.items() if access.until >= now}
+        if due := {installed.id: installed.repo for installed in repos if installed.id not in known}:
+            answers = self._ask(visitor, due)
+            known = None if answers is None else known | answers
             with self._lock:
-                self._access[visitor.token] = access
+                self._access[visitor.token] = known
                 self._access.move_to_end(visitor.token)
                 if len(self._access) > _REMEMBERED:
                     self._access.popitem(last=False)
-        return access.readable
+        return None if known is None else frozenset(id_ for id_, access in known.items() if access.can_read)
 
-    def _ask(self, visitor: Visitor, private: Sequence[Repo]) -> _Access:
-        asked = frozenset(private)
+    def _ask(self, visitor: Visitor, repos: Mapping[int, Repo]) -> dict[int, _Access] | None:
+        asked_at = monotonic()
         try:
-            return _Access(asked, frozenset(self._oauth.readable(visitor.token, private)), monotonic() + RECHECK)
+            privacy = self._oauth.readable(visitor.token, repos)
         except MergebotError as error:
             if isinstance(error, Refused) and error.status == 401:
-                return _Access(asked, None, monotonic() + RECHECK)
+                return None
             log.warning("Could not check what %s can read: %s", visitor.login, error)
-            return _Access(asked, frozenset(), monotonic() + _RECHECK_AFTER_FAULT)
+            return dict.fromkeys(repos, _Access(False, monotonic() + _RECHECK_AFTER_FAULT))
+        # Any account can read a public repository, so that answer is worth nothing once it turns private.
+        lasts = {id_: RECHECK if privacy.get(id_, True) else TRUSTED for id_ in repos}
+        return {id_: _Access(id_ in privacy, asked_at + lasts[id_]) for id_ in repos}
 
     def _is_secure(self, request: Request) -> bool:
         return (self._config.public_url or request.url.scheme).startswith("https")

@@ -20,7 +20,8 @@ from mergebot.errors import MergebotError
 from mergebot.github.oauth import CALLBACK
 from mergebot.server.pages.cache import Key, Page
 from mergebot.server.pages.config import Config
-from mergebot.server.pages.reader import Delay, Reader, key_of
+from mergebot.server.pages.openness import Openness
+from mergebot.server.pages.reader import Delay, Reader
 from mergebot.server.pages.render import Renderer
 from mergebot.server.pages.sign_in import SignIn
 from mergebot.server.services import Installed, Services
@@ -44,8 +45,9 @@ _SLOT = b"<!--content-->"
 @dataclass(frozen=True)
 class Viewer:
     login: str | None
-    repos: dict[str, Installed]  # those that they may see, by name in lower case
-    may_read: frozenset[str] = frozenset()  # the private ones among them
+    repos: dict[str, Installed]  # those asked for that they may see, by name in lower case
+    may_read: frozenset[int] = frozenset()  # the ids of those that their own account can read
+    is_unsure: bool = False  # one that was open is left out, because GitHub has not confirmed that lately
 
 
 class Site:
@@ -53,6 +55,7 @@ class Site:
         config = Config.read(services.environment, services.environ)
         self._services, self._renderer = services, Renderer(config.root)
         self._reader = Reader(services, self._renderer, config.budget)
+        self._openness = Openness(services)
         self._sign_in = config.oauth and SignIn(config, config.oauth)
         self._assets = {name: (resources.files(__package__) / "static" / name).read_bytes() for name in _ASSETS}
         self._build = hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:8]
@@ -76,16 +79,29 @@ class Site:
             return Response(status_code=404)
         return Response(self._assets[name], media_type=_ASSETS[name], headers={"Cache-Control": "max-age=86400"})
 
-    def _viewer(self, request: Request) -> Viewer:
-        every = self._services.repositories()
-        private = [each.repo for each in every if self._reader.is_private(each)]
+    def _viewer(self, request: Request, name: str | None = None) -> Viewer:
+        """Settles whether they may see the repository of that name or, with no name, each one."""
+        private, public = [], []
+        for installed in self._services.repositories():
+            if self._reader.is_private(installed):
+                private.append(installed)
+            else:
+                public.append(installed)
+        wanted = [installed for installed in public if name in (None, _name_of(installed))]
+        self._openness.renew(wanted, public, for_index=name is None)
+        unconfirmed = [installed for installed in wanted if not self._openness.is_open(installed)]
         visitor = self._sign_in.visitor(request) if self._sign_in else None
-        readable = self._sign_in.readable(visitor, private) if self._sign_in and visitor else None
-        hidden = set(private) - (readable or set())
-        repos = {key_of(each.repo).repo: each for each in every if each.repo not in hidden}
-        if visitor is None or readable is None:
-            return Viewer(None, repos)
-        return Viewer(visitor.login, repos, frozenset(key_of(repo).repo for repo in readable))
+        # It asks about every private one, so that its timing tells nothing about any.
+        readable = self._sign_in.readable(visitor, private + unconfirmed) if self._sign_in and visitor else None
+        may_read = readable or frozenset()
+        seen = [installed for installed in wanted if installed.id in may_read or self._openness.is_open(installed)]
+        seen += [installed for installed in private if installed.id in may_read and name in (None, _name_of(installed))]
+        return Viewer(
+            login=visitor.login if visitor and readable is not None else None,
+            repos={_name_of(installed): installed for installed in sorted(seen, key=_name_of)},
+            may_read=may_read,
+            is_unsure=any(self._openness.was_open(other) and other.id not in may_read for other in unconfirmed),
+        )
 
     def _cached(self, viewer: Viewer, key: Key) -> Page | None:
         page = self._reader.cache.get(key)
@@ -93,32 +109,43 @@ class Site:
 
     def _index(self, request: Request) -> Response:
         viewer, rows = self._viewer(request), []
-        for name, each in viewer.repos.items():
-            page = self._cached(viewer, Key(name))
-            summary = page.summary if page and self._reader.is_fresh(Key(name), page) else ""
-            rows.append((each.repo, self._reader.is_private(each), summary))
-        content = self._renderer.html("index", rows=rows, **self._about(viewer))
+        for installed in viewer.repos.values():
+            page = self._cached(viewer, Key(installed.id))
+            summary = page.summary if page and self._reader.is_fresh(Key(installed.id), page) else ""
+            rows.append((installed.repo, self._reader.is_private(installed), summary))
+        content = self._renderer.html("index", rows=rows, is_unsure=viewer.is_unsure, **self._about(viewer))
         return self._respond(request, viewer, "Repositories", content)
 
     async def _page(self, request: Request) -> Response:
+        begun = await anyio.to_thread.run_sync(self._begin, request, limiter=self._threads)
+        if isinstance(begun, Response):
+            return begun
+        key, read = begun
+        patience = WAIT_FOR_NEWER if self._reader.cache.get(key) else WAIT_FOR_FIRST
+        done, _ = await asyncio.wait([asyncio.wrap_future(read)], timeout=patience)
+        delay = Delay.READING if not done else Delay.FAILED if self._reader.has_failed(key) else None
+        return await self._threaded(lambda _: self._show(request, *self._find(request), delay))(request)
+
+    def _find(self, request: Request) -> tuple[Viewer, Key | None]:
+        """Gives the page that was asked for, if the viewer may see it."""
         match = _PATH.fullmatch("/" + request.path_params["path"])
-        key = Key(match[1].lower(), int(match[2]) if match[2] else None) if match else Key("")
-        begun = await anyio.to_thread.run_sync(self._begin, request, key, limiter=self._threads)
-        if isinstance(begun, Future):
-            patience = WAIT_FOR_NEWER if self._reader.cache.get(key) else WAIT_FOR_FIRST
-            done, _ = await asyncio.wait([asyncio.wrap_future(begun)], timeout=patience)
-            delay = Delay.READING if not done else Delay.FAILED if self._reader.has_failed(key) else None
-            return await self._threaded(lambda _: self._show(request, self._viewer(request), key, delay))(request)
-        return begun
+        name, number = (match[1].lower(), match[2]) if match else ("", None)
+        viewer = self._viewer(request, name)
+        return viewer, Key(viewer.repos[name].id, int(number) if number else None) if name in viewer.repos else None
 
-    def _begin(self, request: Request, key: Key) -> Response | Future[None]:
-        viewer = self._viewer(request)
-        state = self._reader.refresh(viewer.repos[key.repo], key) if key.repo in viewer.repos else None
-        return state if isinstance(state, Future) else self._show(request, viewer, key, state)
+    def _begin(self, request: Request) -> Response | tuple[Key, Future[None]]:
+        viewer, key = self._find(request)
+        if key is None:
+            return self._show(request, viewer, None, None)
+        [installed] = viewer.repos.values()
+        state = self._reader.refresh(installed, key)
+        return (key, state) if isinstance(state, Future) else self._show(request, viewer, key, state)
 
-    def _show(self, request: Request, viewer: Viewer, key: Key, delay: Delay | None) -> Response:
-        page = self._cached(viewer, key)
-        if key.repo not in viewer.repos or (page and not page.found):
+    def _show(self, request: Request, viewer: Viewer, key: Key | None, delay: Delay | None) -> Response:
+        page = self._cached(viewer, key) if key else None
+        if key is None and viewer.is_unsure:
+            delay = Delay.UNCONFIRMED
+        elif key is None or (page and not page.found):
             content = self._renderer.html("missing", **self._about(viewer))
             return self._respond(request, viewer, "Not found", content, status=404)
         if page is None:
@@ -164,6 +191,10 @@ class Site:
         )
         unchanged = request.query_params.get("have") == version  # the page's script asks so
         return HTMLResponse(frame.replace(_SLOT, b"" if unchanged else content, 1), status)
+
+
+def _name_of(installed: Installed) -> str:
+    return str(installed.repo).lower()
 
 
 def _route(path: str, handler: Handler, method: str = "GET") -> Route:
