@@ -86,6 +86,7 @@ def test_a_landing_keeps_the_code_of_its_description(world):
 RECORDS = [f"Pull Request resolved: {URL}", f"This reverts commit {SHA}.", "ghstack dependencies: #7", "Reverts o/r#7"]
 RECORDS += [f"(cherry picked from commit {SHA})", f"Reverted by: a in {URL}#c (weird)", "gh-metadata: o r 7"]
 RECORDS += ["Approved by: a", f"Pull-Request: {URL}", "[skip ci]", "[CI SKIP]", "***NO_CI***", "skip-checks: true"]
+RECORDS += [f"Claims to revert: {SHA}", 'Excused jobs: "CI / a"', 'Waived jobs: "CI / a"', "This reverts commit 1a2b"]
 NOISE = ["\n", "\n", "\n\n", "\r", "\u2028", "\0", " ", "    ", "`", "```\n", "> ", "- ", "<!--", "-->", "<!-- a -->"]
 NOISE += ["<details>", "</details>", "<details></details>", "[no ci]", "\ufdd00\ufdd1", "\\", "Stack:\n* #1\n"]
 
@@ -107,7 +108,7 @@ def test_no_description_or_title_forges_a_record_or_skips_ci():
             provenance.picked_from(written),
             provenance.asked_in(written),
             re.findall(r"(?im)^Approved by:|^skip-checks:|^Reverts o/r#7|\[(?:skip ci|ci skip|no ci)\]", written),
-            re.findall(r"\*\*\*NO_CI\*\*\*", written),
+            re.findall(r"(?m)\*\*\*NO_CI\*\*\*|^(?:Claims to revert|Excused jobs|Waived jobs):", written),
         ]
         assert not any(readings), text
 

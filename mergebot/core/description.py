@@ -17,13 +17,17 @@ _INSIDE_SKIP_CI = re.compile(rf"(?<=\[)(?:{_SKIP_WORDS})(?=\])|(?<=\*\*\*)NO_CI(
 # The words that start a line of trunk's record, or one that GitHub or ghstack obeys, up to where its value starts.
 _KEY = (
     r"(?:pull[- ]request(?:[- ]resolved)?|approved[- ]by|ghstack[- ](?:dependencies|source-id|comment-id)|gh-metadata"
-    r"|skip-checks|forced by|failures waived by|reverted by|reland of|synced-from)(?=[\s*_]*:)"
-    r"|(?:this reverts|cherry picked from)(?= commit\W+(?:[0-9a-f]{4,64}\b|https?://))"
+    r"|skip-checks|forced by|failures waived by|reverted by|reland of|synced-from"
+    r"|claims to revert|excused jobs|waived jobs)(?=[\s*_]*:)"
+    r"|(?:this reverts|cherry picked from)(?= commits?\W+(?:[0-9a-f]{4,64}\b|https?://))"
     r"|reverts(?= +(?:[\w.-]+/[\w.-]+#[0-9]|https?://\S+/pull/[0-9]))"
 )
-_VALUE = r"(?:https?://[^\s,)]+|(?:[\w.-]+/[\w.-]+)?#[0-9]+|@[\w/-]+|(?=[a-f]*[0-9]|[a-f]{7})[0-9a-f]+|true)(?![\w/])"
+_VALUE = (
+    r"(?:https?://[^\s,)]+|(?:[\w.-]+/[\w.-]+)?#[0-9]+|@[\w/-]+"  # an address, a pull request, a person
+    r'|(?=[a-f]*[0-9]|[a-f]{7})[0-9a-f]+|"[^"]*"|true)(?![\w/])'  # a commit, a job, a switch
+)
 _STARTS_AS_RECORD = re.compile(rf"\W*(?:{_KEY})", re.I)
-_RECORD = re.compile(rf"[^\w\ufdd0]*(?:{_KEY})(?:[\s*_]*:[*_]*| commit)?(?:[\s,]*{_VALUE})*[\s.,;:)*_]*", re.I)
+_RECORD = re.compile(rf"[^\w\ufdd0]*(?:{_KEY})(?:[\s*_]*:[*_]*| commits?)?(?:[\s,]*{_VALUE})*[\s.,;:)*_]*", re.I)
 _TRAILER = re.compile(r"^(?:Co-authored-by|Signed-off-by)(?=:)", re.M | re.I)
 _QUOTED = " (quoted)"
 
