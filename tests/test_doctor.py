@@ -117,14 +117,46 @@ def test_filters_stop_merges_only_where_stacks_or_the_queue_are_in_use(world, do
     world.stack(1)
     expect(doctor(), *always, ("problem", "`gh/**`"), ("warning", "`mergebot/queue/**`"))
     world.settings(REQUIRED + "queue: {always: true}")
-    expect(doctor(), *always, ("warning", "`gh/**`"), ("problem", "`mergebot/queue/**`"))
+    expect(doctor(), *always, ("problem", "`gh/**`"), ("problem", "`mergebot/queue/**`"))
+    world.commit({".github/workflows/ci.yml": filtered.replace("[main]}", "[main]}\n  push:")})
+    expect(doctor(), always[1], ("warning", "first tested in the queue"))
+
+
+@pytest.mark.parametrize(
+    ("on", "condition", "findings"),
+    [
+        ("{pull_request: null, push: null}", "true", []),
+        ("{pull_request: {paths: [a]}, push: {branches: [main], paths: [a]}}", "true", [("problem", "nothing leaves")]),
+        ("[pull_request, push]", "github.ref == 'refs/heads/main' || github.base_ref", [("problem", "keeps `a`")]),
+        ("[pull_request, push]", "github.event_name == 'pull_request'", [("warning", "do not run `Old / a`")]),
+        ("pull_request", "true", [("warning", "baseline"), ("warning", "without those tests")]),
+        ("{pull_request: null, push: {paths: [a]}}", "true", [("warning", "filters paths differently")]),
+    ],
+)  # fmt: skip
+def test_a_candidate_that_would_not_run_the_tests_is_never_ok(world, doctor, on, condition, findings):
+    tests = f"name: Old\non: {on}\njobs: {{a: {{if: {condition}, steps: [run: make]}}}}"
+    files = {".github/workflows/old.yml": tests, OWN: TEXT.replace("- CI", "- CI\n      - Old")}
+    world.commit(files | {".github/mergebot.yml": REQUIRED + "queue: {always: true}"})
+    expect(doctor(), *findings)
+
+
+def test_a_test_that_a_failure_can_skip_must_be_required_if_any_job_is(world, doctor):
+    world.commit({".github/workflows/ci.yml": WORKFLOW + "  slow: {needs: test, steps: [run: make]}\n"})
+    expect(doctor(), ("warning", "leaves out `CI / slow`"))
+
+
+def test_only_checks_from_outside_actions_need_to_be_required(world, doctor):
+    world.settings("")
+    assert doctor() == []
+    world.status(world.pull(), "buildkite")
+    expect(doctor(), ("warning", "`buildkite` is due"))
 
 
 def test_required_checks_are_held_against_recent_jobs(world, github, doctor):
     world.ci(world.pull(), {"spell": PASSING}, workflow="Docs")
     missed = world.pull()
     world.pull(ci={"test": PASSING, "slow": RUNNING})
-    files = {".github/workflows/ci.yml": WORKFLOW + "  new: {}\n", ".github/workflows/old.yml": OLD}
+    files = {".github/workflows/ci.yml": WORKFLOW + "  new: {runs-on: a}\n", ".github/workflows/old.yml": OLD}
     world.commit(files, ci={"test": PASSING, "deploy": PASSING})
     github.disabled.add("old.yml")
     world.settings("checks: {required: [CI / tset, Docs, CI / deploy, CI / new, ci / T*, Old], never_excuse: [audit]}")

@@ -56,7 +56,8 @@ def triggers():
 
 
 def ci(jobs, on="[pull_request, push]", name="CI"):
-    return f"name: {name}\non: {on}\njobs: {jobs}\n"
+    """`{}` stands for an ordinary job."""
+    return f"name: {name}\non: {on}\njobs: {jobs.replace('{}', '{steps: [run: make]}')}\n"
 
 
 def test_it_writes_both_files_offline_and_lists_what_is_left(world, init):
@@ -85,13 +86,20 @@ def test_it_writes_both_files_offline_and_lists_what_is_left(world, init):
         ("{a: {name: '${{ matrix.v }}', strategy: {matrix: {v: [1]}}}, b: {}}", ["*"], ["1", "b"]),
         ("{a: {}, b: {if: \"github.ref == 'refs/heads/main'\"}, c: {needs: b}, d: {needs: [a, c]}}", ["a"], ["a"]),
         ("{b: {if: x}, all: {needs: b, if: '${{ always() }}'}, no-run: {if: false}}", ["all"], ["all"]),
-        ("{a: {}, b: {needs: a, strategy: {matrix: '${{ fromJSON(needs.a.outputs.m) }}'}}}", ["a"], ["a"]),
+        # A list that left out a test which a failure can skip would let that one pass.
+        ("{a: {}, b: {needs: a, strategy: {matrix: '${{ fromJSON(needs.a.outputs.m) }}'}}}", [], []),
+        ("{a: {}, b: {needs: a, uses: acme/shared/.github/workflows/x.yml@v1}}", [], []),
+        ("{a: {}, b: {needs: a, if: needs.a.outputs.go}, c: {needs: b, steps: [run: echo]}}", ["a", "b"], ["b"]),
+        ("{a: {}, b: {continue-on-error: true}}", ["a"], ["a"]),
+        ("{a: {continue-on-error: '${{ matrix.v }}', strategy: {matrix: {v: [true, false]}}}}", ["a*"], ["a (false)"]),
+        ("{a: {if: \"github.repository == 'acme/widgets'\"}, b: {if: github.base_ref == 'main'}}", ["a"], ["a"]),
+        ("{a: {}, b: {name: 'on ${{ github.event_name }}'}}", ["a"], ["a"]),
         ("{a: {uses: acme/shared/.github/workflows/x.yml@v1}}", ["a / *"], ["a / build"]),
-        ("{a: {uses: ./.github/workflows/called.yml}}", ["a / Build *"], ["a / Build linux"]),
+        ("{a: {uses: ./.github/workflows/called.yml, with: {os: linux}}}", ["a / Build linux"], ["a / Build linux"]),
         (
-            "{a: {uses: ./.github/workflows/called.yml, strategy: {matrix: {v: [1]}}}}",
-            ["a* / Build *"],
-            ["a (1) / Build linux"],
+            "{a: {uses: ./.github/workflows/called.yml, strategy: {matrix: {v: [1, 2]}}, with: {os: '${{matrix.v}}'}}}",
+            ["a* / Build 1", "a* / Build 2"],
+            ["a (1) / Build 1"],
         ),
         ("{a: {uses: ./.github/workflows/called.yml, if: \"github.event_name == 'pull_request'\"}}", [], []),
         ("{a: {uses: ./.github/workflows/gone.yml}, b: {uses: ./.github/workflows/ci.yml}}", [], []),
@@ -110,8 +118,10 @@ def test_required_globs_match_the_names_that_github_reports(init, jobs, globs, r
     [
         ("{pull_request: {paths: [docs/**]}}", "path filter"),
         ("{pull_request: {paths-ignore: ['*.md']}}", "path filter"),
-        ("{pull_request: {branches: [release/*]}}", "leaves out `main`"),
-        ("{pull_request: {types: [labeled]}}", "`types`"),
+        ("{pull_request: {branches: [release/*]}}", ""),
+        ("{pull_request: {types: [labeled]}}", ""),
+        ("pull_request", "no candidate"),
+        ("{pull_request: null, push: {paths: [docs/**]}}", "path filter"),
         ("{pull_request: {types: [synchronize]}}", "`types`"),
         ("push", "no `pull_request` trigger"),
         ("pull_request_target", "no `pull_request` trigger"),
@@ -121,6 +131,11 @@ def test_a_workflow_that_some_pull_requests_miss_wakes_the_bot_but_is_not_requir
     init(ci=WORKFLOW, docs=ci("{a: {}}", on, "Docs"))
     assert required() == ["CI / test"] and why in SETTINGS.read_text().partition("Docs / *:")[2]
     assert triggers()["workflow_run"]["workflows"] == ["CI", "Docs"]
+
+
+def test_nothing_is_required_if_that_would_let_skipped_tests_pass(init):
+    init(lint=ci("{a: {}}", name="Lint"), ci=ci("{build: {}, test: {needs: build}}", "{pull_request: {paths: [a]}}"))
+    assert required() == [] and "CI / test cannot be listed" in SETTINGS.read_text()
 
 
 def test_filters_that_would_starve_stacks_trunk_and_the_queue_are_listed(init):

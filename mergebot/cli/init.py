@@ -16,6 +16,7 @@ from mergebot.errors import MergebotError
 if TYPE_CHECKING:
     from mergebot.core.model import Repo
     from mergebot.core.settings import Settings
+    from mergebot.setup.files import Files
     from mergebot.setup.init import Checkout
 
 
@@ -36,6 +37,13 @@ def init(
     replacing: Annotated[
         list[Part] | None, typer.Option("--replace", help="Overwrite this file if it exists. Default: ask.")
     ] = None,
+    edit_workflows: Annotated[
+        bool | None,
+        typer.Option(
+            "--edit-workflows/--no-edit-workflows",
+            help="Give your CI the triggers and the `fail-fast: false` that the bot needs. Default: ask.",
+        ),
+    ] = None,
     trunk: Annotated[str | None, typer.Option(metavar="BRANCH", help="The default branch, if git cannot tell.")] = None,
     repo: RepoOption = None,
     no_input: Annotated[bool, typer.Option("--no-input", help="Never ask, as when there is no terminal.")] = False,
@@ -47,8 +55,8 @@ def init(
     from mergebot.core.text import codes
     from mergebot.git import checkout as git
     from mergebot.setup import init as plan
-    from mergebot.setup import jobs, keys, workflow
-    from mergebot.setup.triggers import Files
+    from mergebot.setup import keys, workflow
+    from mergebot.setup.files import Files
 
     if server and (uses or Part.WORKFLOW in (replacing or ())):
         raise MergebotError("--server writes no workflow, so it takes neither --uses nor --replace workflow.")
@@ -64,23 +72,23 @@ def init(
     saved = keys.find(keys.home(os.environ, host), where.owner, app_id) if where else None
     writer = _Writer(checkout, replacing or [], dry_run, asks=sys.stdin.isatty() and not no_input and not dry_run)
 
-    found, unreadable = checkout.workflows()
     current, mistakes = checkout.settings()
-    files = Files(found, current, trunk)
-    expected = jobs.expected(files.others, trunk)
+    files = Files(checkout.workflows(), current, trunk, str(where) if where else None)
     print(f"The default branch is {trunk}.")
-    if writer.put(Part.SETTINGS, settings.PATH, text := plan.settings_text(expected)):
+    if edit_workflows or (edit_workflows is None and writer.asks):
+        files = writer.edit_workflows(files, agreed=bool(edit_workflows))
+    text = plan.settings_text(replace(files, settings=settings.Settings()))
+    if writer.put(Part.SETTINGS, settings.PATH, text):
         files, mistakes = replace(files, settings=settings.load(text)), []
         print(f"  Required checks: {codes(files.settings.checks.required, 20) or 'none'}.")
     if not server:
         path, text = plan.workflow_file(files, uses, host, saved)
         if writer.put(Part.WORKFLOW, path, text):
-            files = plan.with_text(files, path, text)
-            unreadable = [each for each in unreadable if not each.startswith(f"`{path}`")]
+            files = files.with_texts({path: text})
 
     untouched = " --replace settings" * (settings.PATH in writer.paths)
     again = f"mergebot init{untouched} {'--server' if server else '--replace workflow'}"
-    left = [*mistakes, *(f"{each} It was left out. Once it is right:\n{again}" for each in unreadable)]
+    left = [*mistakes, *(f"{each} It was left out. Once it is right:\n{again}" for each in files.mistakes)]
     left += plan.repairs(files, server, saved)
     if labels is None and where and writer.asks:
         labels = typer.confirm(f"Create the bot's labels in {where}?", default=True)
@@ -132,10 +140,39 @@ class _Writer:
         self.paths.append(path)
         return True
 
+    def edit_workflows(self, files: "Files", agreed: bool) -> "Files":
+        """Shows the edits and makes them. Gives the files as they now are, or would be after a dry run."""
+        from mergebot.setup import gaps
+
+        edited = gaps.survey(files).edited
+        for path in [path for path in edited if (self.checkout.top / path).is_symlink()]:
+            print(f"Kept {path}, which is a link.")
+            edited = {other: text for other, text in edited.items() if other != path}
+        if not edited:
+            print("There is no edit to make in your workflows.")
+            return files
+        for path, text in edited.items():
+            _print_difference(path, files.texts[path], text)
+        if not (agreed or typer.confirm("Make these edits?", default=True)):
+            return files
+        for path, text in edited.items():
+            if not self.dry_run:
+                self.checkout.write(path, text)
+            print(f"{'Would edit' if self.dry_run else 'Edited'} {path}.")
+            self.paths.append(path)
+        return files.with_texts(edited)
+
     def _agreed(self, path: str, old: str, new: str) -> bool:
         if self.asks or self.dry_run:
-            print("\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), path, "suggested", lineterm="")))
+            _print_difference(path, old, new)
         return self.asks and typer.confirm(f"Overwrite {path}?", default=False)
+
+
+def _print_difference(path: str, old: str, new: str) -> None:
+    from mergebot.setup.yaml_edits import readable
+
+    before, after = (readable(text).splitlines() for text in (old, new))
+    print("\n".join(difflib.unified_diff(before, after, path, "suggested", lineterm="")))
 
 
 def _create_labels(repo: "Repo", settings: "Settings", dry_run: bool) -> None:

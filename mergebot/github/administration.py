@@ -182,12 +182,12 @@ def _workflow(api: Api, path: str) -> str:
     return f"{api.path}/actions/workflows/{quote(path.rpartition('/')[2])}"
 
 
-def workflow_files(api: Api) -> list[tuple[str, str]]:
-    """The path and text of each on the default branch. This spares a clone."""
+def workflow_files(api: Api) -> dict[str, str]:
+    """The text of each, by path, on the default branch. This spares a clone."""
     field = "object(expression: $it) { ... on Tree { entries { name object { ... on Blob { text } } } } }"
     [tree] = api.each(field, "String!", [f"HEAD:{FOLDER}"])
     files = [each for each in (tree or {}).get("entries") or () if each["name"].endswith((".yml", ".yaml"))]
-    return [(f"{FOLDER}/{each['name']}", (each["object"] or {}).get("text") or "") for each in files]
+    return {f"{FOLDER}/{file['name']}": (file["object"] or {}).get("text") or "" for file in files}
 
 
 def first_text(api: Api, paths: Sequence[str]) -> str:

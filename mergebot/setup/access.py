@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mergebot.core.text import code, codes
-from mergebot.flows.candidates import PREFIX
+from mergebot.core.workflows.candidates import PREFIX
 from mergebot.flows.context import Context
 from mergebot.flows.protection import protection_of
 from mergebot.github import administration, manifest, protection
 from mergebot.github.administration import Installation, Summary
 from mergebot.github.api import Api
 from mergebot.github.client import Client
-from mergebot.setup import triggers
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
 from mergebot.setup.keys import Saved
 
@@ -91,7 +90,7 @@ def bypass(access: Access) -> Iterator[Finding]:
     ctx, trunk = access.ctx, access.ctx.overview.default_branch
     found = [*_rulesets(access, trunk, code(trunk), stops_merges=True), *_classic(access, trunk)]
     yield from found or [ok(f"No rule keeps the App from pushing to {code(trunk)}.")]
-    yield from _rulesets(access, triggers.candidate(trunk), code(f"{PREFIX}**"), ctx.settings.queue.always, True)
+    yield from _rulesets(access, f"{PREFIX}{trunk}/pr-1", code(f"{PREFIX}**"), ctx.settings.queue.always, True)
     if stable := ctx.settings.stable_branch:
         yield from _rulesets(access, stable, code(stable), stops_merges=False)
     if ctx.settings.branches:

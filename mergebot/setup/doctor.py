@@ -21,11 +21,11 @@ from mergebot.github.api import Api
 from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.setup import access as rights
-from mergebot.setup import init, labels, names, running, steps, triggers
+from mergebot.setup import labels, names, running, steps, triggers
 from mergebot.setup.access import GIVE_KEY, Access
+from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, ok, problem, unknown, warning
 from mergebot.setup.keys import Saved
-from mergebot.setup.triggers import Files
 
 Check = Callable[[], Iterable[Finding]]
 Report = Iterator[tuple[str, Finding]]  # each with its topic
@@ -88,8 +88,7 @@ def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | 
 
 def _checks(access: Access) -> Report:
     ctx = access.ctx
-    workflows, mistakes = init.parse_all(administration.workflow_files(ctx.api))
-    files = Files(workflows, ctx.settings, ctx.overview.default_branch)
+    files = Files(administration.workflow_files(ctx.api), ctx.settings, ctx.overview.default_branch, str(ctx.repo))
     rules: tuple[MergeRule, ...] = ()
     with contextlib.suppress(BadFile):  # _settings reports it
         rules = policy.rules_of(ctx)
@@ -103,10 +102,8 @@ def _checks(access: Access) -> Report:
             partial(names.teams, access, rules),
         ],
         "CI": [
-            lambda: (warning(each, "Correct it: GitHub does not run it either.") for each in mistakes),
-            partial(triggers.on_trunk, files),
-            lambda: triggers.on_stacks(files, administration.has_branches_under(ctx.api, "gh/")),
-            partial(triggers.on_candidates, files),
+            lambda: (warning(each, "Correct it: GitHub does not run it either.") for each in files.mistakes),
+            lambda: triggers.of_ci(files, administration.has_branches_under(ctx.api, "gh/")),
             partial(names.checks, ctx, files, rules),
         ],
         "Labels": [lambda: labels.check(ctx.settings, ctx.labels.names())],

@@ -2,29 +2,29 @@
 
 import os
 import shlex
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from mergebot.core import settings, workflows, yamlfile
+from mergebot.core import settings, workflows
 from mergebot.core.model import Repo
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.settings import Settings
 from mergebot.core.text import code, one_line
-from mergebot.core.workflows import Workflow
 from mergebot.core.yamlfile import MAX_CHARACTERS, BadFile
 from mergebot.errors import MergebotError
-from mergebot.setup import jobs, steps, triggers, workflow
+from mergebot.setup import required, steps, triggers, workflow
+from mergebot.setup.files import Files
 from mergebot.setup.findings import Level
-from mergebot.setup.jobs import Expected
 from mergebot.setup.keys import Saved
-from mergebot.setup.triggers import Files
 
 _SETTINGS = """\
 # mergebot's settings. It reads them from the default branch; `mergebot check-config` checks them.
 checks:
-  # Any failed job blocks a merge. These must also have reported, so that a merge never outruns its CI.
+  # A merge waits for each workflow that is due, and any failed job blocks it. These must also have reported.
+  # Add the checks of any CI outside Actions.
   required:{required}
 approvals:
   count: 1 # from writers other than the author; someone who works alone needs 0
@@ -44,8 +44,12 @@ class Checkout:
         return os.path.lexists(self.top / path)
 
     def read(self, path: str) -> str:
+        """Gives the text without a byte-order mark, and with plain line ends."""
+        return self._read(path, "utf-8-sig", "replace", None)
+
+    def _read(self, path: str, encoding: str, errors: str, newline: str | None) -> str:
         try:
-            with open(self.top / path, encoding="utf-8-sig", errors="replace") as file:
+            with open(self.top / path, encoding=encoding, errors=errors, newline=newline) as file:
                 return file.read(MAX_CHARACTERS + 1)
         except OSError as error:
             raise MergebotError(f"Cannot read {path}: {error.strerror}.") from None
@@ -59,18 +63,20 @@ class Checkout:
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             try:
-                fresh.write_text(text, encoding="utf-8", newline="\n")
+                fresh.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
+                if target.is_file():
+                    shutil.copymode(target, fresh)
                 fresh.replace(target)
             finally:
                 fresh.unlink(missing_ok=True)
         except OSError as error:
             raise MergebotError(f"Cannot write {path}: {error.strerror}.") from None
 
-    def workflows(self) -> tuple[list[Workflow], list[str]]:
-        """Those that can be read, and what is wrong with each of the others."""
+    def workflows(self) -> dict[str, str]:
+        """Gives the text of each by path, such that writing it back gives the same bytes."""
         files = sorted(file for file in (self.top / workflows.FOLDER).glob("*") if file.is_file())
         paths = [f"{workflows.FOLDER}/{file.name}" for file in files if file.suffix in (".yml", ".yaml")]
-        return parse_all([(path, self.read(path)) for path in paths])
+        return {path: self._read(path, "utf-8", "surrogateescape", "") for path in paths}
 
     def settings(self) -> tuple[Settings, list[str]]:
         """The sound part of the settings, and their mistakes."""
@@ -81,25 +87,14 @@ class Checkout:
             return settings.salvage(text), error.problems
 
 
-def parse_all(texts: Sequence[tuple[str, str]]) -> tuple[list[Workflow], list[str]]:
-    sound, mistakes = [], []
-    for path, text in texts:
-        found = workflows.parse(path, text)
-        if found and found.triggers and jobs.definitions(found):
-            sound.append(found)
-            continue
-        try:
-            yamlfile.parse(path, text)
-            mistakes.append(f"{code(path)} is no workflow: it needs `on` and `jobs`.")
-        except BadFile as error:
-            mistakes += error.problems
-    return sound, mistakes
-
-
-def settings_text(expected: Sequence[Expected]) -> str:
+def settings_text(files: Files) -> str:
+    expected = required.expected(files)
+    if unguarded := required.unguarded(files, [job.glob for job in expected if not job.doubt]):
+        why = f"{one_line(unguarded[0])} cannot be listed, and with any list it could pass by being skipped"
+        return _SETTINGS.format(required=f" [] # {why}")
     sure = [f"    - {workflow.scalar(each.glob)}" for each in expected if not each.doubt]
     left = [f"    #   {one_line(each.glob)}: {each.doubt}" for each in expected if each.doubt]
-    heading = ["    # Left out, as they may not run on every pull request and candidate:"] if left else []
+    heading = ["    # Left out, as a merge could wait for them in vain:"] if left else []
     return _SETTINGS.format(required="\n".join(["" if sure else " []", *sure, *heading, *left]))
 
 
@@ -109,7 +104,7 @@ def workflow_file(files: Files, uses: str | None, server: str, saved: Saved | No
     before = str(workflow.step(own).get("uses") or "") if own else ""
     kept = before if before != workflow.PLACEHOLDER else ""
     uses = uses or kept or workflow.installed_from(server) or workflow.PLACEHOLDER
-    names = list(dict.fromkeys(each.name for each in files.watched if jobs.reports(each)))
+    names = list(dict.fromkeys(ci.name for ci in files.reporting))
     # In the settings `*` crosses slashes; in a workflow's filter that takes `**`.
     others = [glob.replace("**", "*").replace("*", "**").replace("?", "**") for glob in files.settings.branches]
     handles = [*files.settings.handles, *([saved.slug] if saved else [])]
@@ -117,14 +112,9 @@ def workflow_file(files: Files, uses: str | None, server: str, saved: Saved | No
     return own.path if own else DEFAULT_WORKFLOW, text
 
 
-def with_text(files: Files, path: str, text: str) -> Files:
-    others = [each for each in files.workflows if each.path != path]
-    return replace(files, workflows=[*others, *parse_all([(path, text)])[0]])
-
-
 def repairs(files: Files, on_server: bool, saved: Saved | None) -> Iterator[str]:
     """Changes to the repository's own files."""
-    found = [*triggers.on_trunk(files), *triggers.on_stacks(files, False), *triggers.on_candidates(files)]
+    found = list(triggers.of_ci(files, uses_ghstack=False))
     if (own := files.own) and on_server:
         yield f"Delete {code(own.path)}: the Action and the server would both answer."
     elif own:
@@ -132,7 +122,7 @@ def repairs(files: Files, on_server: bool, saved: Saved | None) -> Iterator[str]
     yield from (f"{each.text} {each.fix}" for each in found if each.level is not Level.OK)
     if not files.on_pulls:
         yield (
-            "No workflow runs on pull requests, and a merge waits for at least one check. "
+            "No workflow runs on pull requests, so nothing makes a merge wait for tests. "
             f"Add one, or list the checks of your other CI under `checks.required` in {code(settings.PATH)}."
         )
 

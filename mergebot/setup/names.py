@@ -11,13 +11,14 @@ from mergebot.core.merge_rules import MergeRule
 from mergebot.core.model import Job, Run
 from mergebot.core.runs import current, listed
 from mergebot.core.text import code, codes, count, nearest, pulls
+from mergebot.core.workflows.candidates import may_report
 from mergebot.flows.context import Context
 from mergebot.flows.protection import protection_of
 from mergebot.github import administration, people
-from mergebot.setup import jobs
+from mergebot.setup import required
 from mergebot.setup.access import GIVE_KEY, Access
+from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
-from mergebot.setup.triggers import Files, may_report
 
 RECENT = 10  # pull requests, and trunk commits
 
@@ -52,7 +53,7 @@ def _hint(name: str, recent: Recent, short: bool = False) -> str:
 
 def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[Finding]:
     recent, given = Recent.read(ctx), ctx.settings.checks
-    expected = [each.glob for each in jobs.expected(files.others, files.trunk) if not each.doubt]
+    expected = [each.glob for each in required.expected(files) if not each.doubt]
     for key, globs in (("checks.required", given.required), ("checks.cla", given.cla)):
         for glob in globs:
             fix = f"{_hint(glob, recent)} Correct {code(key)} in {code(settings.PATH)}, or make the job run."
@@ -65,14 +66,22 @@ def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[F
     for check in protection_of(ctx, files.trunk).checks:
         fix = f"{_hint(check.name, recent, short=True)} Correct the rule at {ctx.repo.url}/settings/rules"
         yield _awaited(f"{code(check.name)}, which {code(files.trunk)} requires,", check.names, recent, fix.strip())
-    if not given.required:
+    if unguarded := required.unguarded(files, given.required):
         yield warning(
-            "No check is required, so a merge can go ahead once the first has passed, before a slower one has started.",
-            "Set `checks.required`. `mergebot init --dry-run` suggests a list.",
+            f"`checks.required` leaves out {codes(unguarded)}, which passes if an excused failure makes it skip.",
+            "List it, if it runs for every pull request. Or empty the list: then any job that is skipped so blocks.",
+        )
+    outside = [job for runs in recent.pulls.values() for job in _jobs(runs) if not job.workflow]
+    named = [*given.required, *given.cla, *given.ignored, *given.unstable]
+    if outside and not any(listed(job, named) for job in outside):
+        yield warning(
+            f"No workflow file shows that {codes(dict.fromkeys(job.name for job in outside), 5)} is due, "
+            "so a merge can go ahead before it has started.",
+            "List the checks from outside Actions under `checks.required`, or under `checks.ignored`.",
         )
     if not recent.jobs:
         if not files.on_pulls:
-            yield warning("There is no sign of any CI, and a merge waits for a check.", "Add a workflow for it.")
+            yield warning("There is no sign of any CI, so nothing tests a merge.", "Add a workflow for it.")
         return
     for name in dict.fromkeys(name for rule in rules for name in rule.mandatory_checks_name):
         if not any(name in job.name for job in recent.jobs):
@@ -108,7 +117,7 @@ def _awaited(name: str, is_it: Callable[[Job], bool], recent: Recent, fix: str, 
     if having and (since := [number for number in lacking if number > min(having)]):
         return warning(
             f"{name} has no job on {pulls(sorted(since))}, and a merge waits for one.",
-            "Require only what runs on every pull request: look for a path filter or a branch filter.",
+            "Require only what runs on every pull request. A workflow is awaited whenever it is due, required or not.",
         )
     if having:
         return ok(f"{name} has a job on {count(len(having), 'recent pull request')}.")

@@ -10,8 +10,8 @@ from mergebot.flows.protection import protection_of
 from mergebot.github import administration, manifest
 from mergebot.setup import steps, triggers, workflow
 from mergebot.setup.access import AS_ADMIN, Access
+from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
-from mergebot.setup.triggers import Files
 
 _INIT = "For the Action, run `mergebot init` and get its files onto the default branch."
 _RUNS = 3  # one fails when GitHub has a bad minute, and the next makes up for it; this many in a row is no accident

@@ -2,104 +2,121 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from mergebot.core.runs import covers_workflow
-from mergebot.core.settings import Settings
 from mergebot.core.text import code, codes
-from mergebot.core.workflows import Workflow
-from mergebot.flows.candidates import PREFIX
-from mergebot.setup import jobs, workflow
+from mergebot.core.workflows import Workflow, candidates
+from mergebot.setup import cancelling, gaps, workflow
+from mergebot.setup.files import STACK_BASES, Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
+from mergebot.setup.gaps import Gap, Lack, Survey
 
-_GHSTACK_BASE = "gh/alice/1/base"
-_PULL_EVENTS = ("pull_request", "pull_request_target")
 _REWRITE = "`mergebot init --replace workflow` does it."
+_EDIT = "`mergebot init --edit-workflows` does it."
 
 
-@dataclass(frozen=True)
-class Files:
-    """A repository's workflows, with the settings that say which matter."""
-
-    workflows: Sequence[Workflow]
-    settings: Settings
-    trunk: str
-
-    @property
-    def own(self) -> Workflow | None:
-        return workflow.find(self.workflows)
-
-    @property
-    def others(self) -> list[Workflow]:
-        own = self.own
-        return [each for each in self.workflows if each is not own]
-
-    @property
-    def watched(self) -> list[Workflow]:
-        return [each for each in self.others if not covers_workflow(self.settings.checks.ignored, each.name)]
-
-    @property
-    def on_pulls(self) -> list[Workflow]:
-        return [each for each in self.watched if jobs.runs_on_pull(each, self.trunk)]
+def of_ci(files: Files, uses_ghstack: bool) -> Iterator[Finding]:
+    survey = gaps.survey(files)
+    yield from _on_trunk(files, survey)
+    yield from _on_stacks(files, survey, uses_ghstack)
+    yield from _on_candidates(files, survey)
+    yield from _findings(
+        survey.of(Lack.ALL_LEGS),
+        "In {}, a failure cancels the other legs of its matrix, so it blocks merges even if trunk has it too.",
+        "Set `fail-fast: false` under `strategy`.",
+    )
+    yield from cancelling.groups(files)
+    yield from cancelling.own_label(files)
 
 
-def candidate(trunk: str) -> str:
-    """A name such as the queue gives its branches."""
-    return f"{PREFIX}{trunk}/pr-1"
+def _findings(found: Sequence[Gap], text: str, fix: str, stops_merges: bool = False) -> Iterator[Finding]:
+    """Gives one finding for all that `init` can edit, and one for each obstacle. `{}` in `text` takes the files."""
+    for obstacle, advice in dict.fromkeys((gap.obstacle, gap.advice) for gap in found):
+        paths = dict.fromkeys(gap.workflow.path for gap in found if (gap.obstacle, gap.advice) == (obstacle, advice))
+        how = f"`init` leaves that to you: {obstacle}. {advice}".strip() if obstacle else _EDIT
+        yield fault(stops_merges, text.replace("{}", codes(paths), 1), f"{fix} {how}")
 
 
-def _paths(workflows: Sequence[Workflow]) -> str:
-    return codes(each.path for each in workflows)
+def _on_trunk(files: Files, survey: Survey) -> Iterator[Finding]:
+    trunk = code(files.trunk)
+    text = f"{{}} has no run on {trunk} as a baseline, so no failure there is excused."
+    yield from _findings(survey.of(Lack.TRUNK), text, f"Add a `push` trigger for {trunk}.")
+    if files.on_pulls and not survey.of(Lack.TRUNK):
+        rest = [ci.path for ci in files.on_pulls if not files.workflows.is_due(ci, files.trunk_push)]
+        but = f", except {codes(rest)}, which may need a pull request and must always pass" if rest else ""
+        yield ok(f"Each pull request workflow runs on {trunk} too{but}.")
 
 
-def on_trunk(files: Files) -> Iterator[Finding]:
-    if absent := [each for each in files.on_pulls if not jobs.runs_on_push(each, files.trunk)]:
-        yield warning(
-            f"No run on {code(files.trunk)} gives a baseline for {_paths(absent)}, so no failure there is excused.",
-            f"Add a `push` trigger for {code(files.trunk)}.",
-        )
+def _on_stacks(files: Files, survey: Survey, uses_ghstack: bool) -> Iterator[Finding]:
+    found = survey.of(Lack.STACKS)
+    # A candidate's results stand in, if it has any.
+    queued = files.settings.queue.always and all(files.candidate.starts(gap.workflow) for gap in found)
+    effect = "are first tested in the queue" if queued else "are refused"
+    yield from _findings(
+        found,
+        f"A branch filter keeps {{}} from ghstack's pull requests, so those {effect}.",
+        f"Add {code(STACK_BASES)} to `branches` under `pull_request`.",
+        stops_merges=uses_ghstack and not queued,
+    )
+    if files.on_pulls and not found:
+        yield ok(f"CI runs on {code(STACK_BASES)} bases.")
+
+
+def _on_candidates(files: Files, survey: Survey) -> Iterator[Finding]:
+    if found := list(_candidate_faults(files, survey)):
+        yield from found
     elif files.on_pulls:
-        yield ok(f"Each pull request workflow runs on {code(files.trunk)} too.")
+        yield ok("Candidates run each workflow that the queue needs.")
 
 
-def on_stacks(files: Files, uses_ghstack: bool) -> Iterator[Finding]:
-    due = [each for each in files.watched if jobs.runs_on_pull(each, files.trunk, _PULL_EVENTS)]
-    if absent := [each for each in due if not jobs.runs_on_pull(each, _GHSTACK_BASE, _PULL_EVENTS)]:
-        queued = files.settings.queue.always  # a candidate's results then stand in
-        effect = "are first tested in the queue" if queued else "are refused"
-        yield fault(
-            uses_ghstack and not queued,
-            f"A branch filter keeps {_paths(absent)} from ghstack's pull requests, so those {effect}.",
-            "Add `gh/**` to `branches` under `pull_request`, or remove that filter, which suits any kind of stack.",
+def _candidate_faults(files: Files, survey: Survey) -> Iterator[Finding]:
+    queued, needed = files.settings.queue.always, gaps.needed(files)
+    effect = "nothing leaves the queue" if queued else "`merge -l` and the queue cannot work"
+    pushes = f"Pushes to {code(candidates.BRANCHES)} do not start {{}}"
+    add = f"Add {code(candidates.BRANCHES)} to `branches` under `push`."
+    unstarted = [need.workflow for need in needed if need.lacks_trigger]
+    owed = [gap for gap in survey.of(Lack.QUEUE) if gap.workflow in unstarted]
+    yield from _findings(owed, f"{pushes}, so {effect}.", add, queued)
+    unasked = [gap for gap in survey.of(Lack.QUEUE) if gap.workflow not in unstarted]
+    yield from _findings(unasked, f"{pushes}, so a candidate can land without those tests.", add)
+    for need in needed:
+        path = code(need.workflow.path)
+        if need.skipped_jobs:
+            yield fault(
+                queued,
+                f"An `if:` keeps {codes(need.skipped_jobs)} in {path} from candidates, so {effect}.",
+                f"Let it hold where {code(f'startsWith(github.ref_name, {candidates.PREFIX!r})')}.",
+            )
+        if _paths(need.workflow, "push") not in ({}, _paths(need.workflow, "pull_request")) and (
+            files.pull.starts(need.workflow)
+        ):
+            is_required = any(candidates.may_report(need.workflow, glob) for glob in files.settings.checks.required)
+            yield fault(
+                queued and is_required,
+                f"{path} filters paths differently for pushes, so a candidate may not start it.",
+                "Give `push` the same path filter as `pull_request`.",
+            )
+    named = [gap.workflow for gap in survey.of(Lack.QUEUE)] + [need.workflow for need in needed if need.skipped_jobs]
+    if left_out := [name for ci in files.on_pulls if ci not in named for name in _not_on_candidates(files, ci)]:
+        yield warning(
+            f"Candidates do not run {codes(left_out)}, so they can land without those tests.",
+            f"If they test the code, let pushes to {code(candidates.BRANCHES)} run them.",
         )
-    elif due:
-        yield ok("CI runs on `gh/**` bases.")
+    elif files.on_pulls and not named and not any(files.workflows.is_due(ci, files.candidate) for ci in files.watched):
+        yield fault(queued, f"No workflow runs on candidates, so {effect}.", add)
 
 
-def on_candidates(files: Files) -> Iterator[Finding]:
-    """A candidate needs the required checks, or any check at all if none is required."""
-    required = files.settings.checks.required
-    running = [each for each in files.watched if jobs.runs_on_push(each, candidate(files.trunk))]
-    owners = [[each for each in files.on_pulls if may_report(each, glob)] for glob in required] or [files.on_pulls]
-    needed = [each for group in owners if not any(one in running for one in group) for each in group]
-    if absent := list({each.path: each for each in needed}.values()):
-        queued = files.settings.queue.always
-        yield fault(
-            queued,
-            f"Pushes to {code(f'{PREFIX}**')} do not start {_paths(absent)}, "
-            f"so {'nothing leaves the queue' if queued else '`merge -l` and the queue cannot work'}.",
-            f"Add {code(f'{PREFIX}**')} to `branches` under `push`.",
-        )
-    elif running:
-        yield ok("CI runs on the queue's branches.")
+def _paths(ci: Workflow, event: str) -> dict[str, Sequence[str]]:
+    filters = ci.triggers[event].filters if event in ci.triggers else {}
+    return {key: patterns for key, patterns in filters.items() if key.startswith("paths")}
 
 
-def may_report(source: Workflow, glob: str) -> bool:
-    return any(covers_workflow([part], source.name) for part in (glob, *_prefixes(glob)))
-
-
-def _prefixes(glob: str) -> list[str]:
-    return [glob[: match.start()] for match in re.finditer(" / ", glob)]
+def _not_on_candidates(files: Files, ci: Workflow) -> list[str]:
+    """Names the jobs that test a pull request's code, and not a candidate's."""
+    if not files.pull.starts(ci):
+        return []
+    there = {job.key for job in files.jobs(ci, files.candidate)} if files.candidate.starts(ci) else set()
+    ids = [job.key[0] for job in files.jobs(ci, files.pull) if job.key not in there and gaps.tests_code(job)]
+    return [f"{ci.name} / {id_}" for id_ in dict.fromkeys(ids)]
 
 
 def own_workflow(files: Files, own: Workflow, slug: str | None) -> Iterator[Finding]:
@@ -128,7 +145,7 @@ def own_workflow(files: Files, own: Workflow, slug: str | None) -> Iterator[Find
             f"{path} cannot start: GitHub reads {codes(broken)} under `workflow_run` as a faulty pattern.",
             f"Put a backslash before each `+`. {_REWRITE}",
         )
-    elif unheard := [e.name for e in files.watched if jobs.reports(e) and not workflow.wakes_for(own, e.name)]:
+    elif unheard := [ci.name for ci in files.reporting if not workflow.wakes_for(own, ci.name)]:
         yield warning(
             f"The end of {codes(unheard)} does not wake the bot, so a merge can wait for the hourly sweep.",
             f"List each under `workflow_run` in {path}. {_REWRITE}",

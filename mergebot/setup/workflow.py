@@ -14,7 +14,6 @@ from mergebot.core.globs import passes_filter
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.workflows import Workflow
 from mergebot.errors import MergebotError
-from mergebot.setup import jobs
 
 PLACEHOLDER = "OWNER/mergebot@main"
 ENVIRONMENT, APP_ID, PRIVATE_KEY = "mergebot", "MERGEBOT_APP_ID", "MERGEBOT_PRIVATE_KEY"
@@ -98,14 +97,9 @@ def find(workflows: Iterable[Workflow]) -> Workflow | None:
     return min(running, key=lambda each: each.path != DEFAULT_WORKFLOW, default=None)
 
 
-def _steps(definition: Mapping[object, object]) -> list[Mapping[object, object]]:
-    steps = definition.get("steps")
-    return [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
-
-
 def step(workflow: Workflow) -> Mapping[object, object]:
     """The step that runs the bot. Empty if none is recognised."""
-    steps = [each for definition in jobs.definitions(workflow).values() for each in _steps(definition)]
+    steps = [step.source for job in workflow.jobs.values() for step in job.steps]
     named = [
         each
         for each in steps
@@ -119,8 +113,9 @@ def step(workflow: Workflow) -> Mapping[object, object]:
 
 
 def job(workflow: Workflow) -> Mapping[object, object]:
-    running, every = step(workflow), jobs.definitions(workflow).values()
-    return next((each for each in every if not running or running in _steps(each)), {})
+    running = step(workflow)
+    holding = (job for job in workflow.jobs.values() if not running or running in [step.source for step in job.steps])
+    return next((job.source for job in holding), {})
 
 
 def wakes_for(workflow: Workflow, name: str) -> bool:

@@ -1,0 +1,94 @@
+"""What cancels or restarts the runs that the bot waits for: `concurrency` groups, and its own label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mergebot.core.text import code, codes
+from mergebot.core.workflows import Occasion, Workflow
+from mergebot.core.workflows.expressions import ANY_TEXT, Partial, evaluate, render, truth
+from mergebot.core.workflows.occasions import PULL_EVENTS
+from mergebot.setup.files import Files
+from mergebot.setup.findings import Finding, fault, warning
+
+SPLIT_GROUP = "Add `${{ github.ref }}` to the name of the group."
+
+
+@dataclass(frozen=True)
+class _Group:
+    name: str
+    cancels: bool  # a running run; one that is pending gives way in any group
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LabelAdded(Occasion):
+    label: str
+
+    def context(self) -> Partial:
+        return _with(super().context(), Partial(), Partial(action="labeled", label=Partial(name=self.label)))
+
+
+def shares_group(files: Files, workflow: Workflow) -> bool:
+    """Whether the runs of two candidates would be in one group."""
+    first, second = files.candidate, files.push(f"{files.candidate.branch}0")
+    names = {group.name for group in _groups(files, workflow, first)}
+    return any(group.name in names for group in _groups(files, workflow, second))
+
+
+def groups(files: Files) -> Iterator[Finding]:
+    shared = [ci.path for ci in files.on_pulls if files.candidate.starts(ci) and shares_group(files, ci)]
+    if shared:
+        yield fault(
+            files.settings.queue.always,
+            f"All branches share a `concurrency` group in {codes(shared)}, so candidates cancel each other.",
+            SPLIT_GROUP,
+        )
+    on_trunk = [ci for ci in files.on_pulls if files.trunk_push.starts(ci)]
+    if hasty := [ci.path for ci in on_trunk if any(group.cancels for group in _groups(files, ci, files.trunk_push))]:
+        yield warning(
+            f"Each push to {code(files.trunk)} cancels the last run of {codes(hasty)}, which costs it a baseline.",
+            "Set `cancel-in-progress: ${{ github.event_name == 'pull_request' }}`.",
+        )
+
+
+def own_label(files: Files) -> Iterator[Finding]:
+    label = files.settings.labels.merging
+    if restarted := [workflow.path for workflow in files.watched if _restarts(files, workflow, label)]:
+        yield warning(
+            f"The bot's label {code(label)} starts {codes(restarted)} again, and the merge then waits for the new run.",
+            f"Take `labeled` out of `types`. Or give the jobs {code(f'if: github.event.label.name != {label!r}')}, "
+            "and add `${{ github.event.label.name }}` to the name of a `concurrency` group.",
+        )
+
+
+def _restarts(files: Files, workflow: Workflow, label: str) -> bool:
+    for event in PULL_EVENTS:
+        trigger = workflow.triggers.get(event)
+        if not (trigger and trigger.has_type("labeled") and trigger.allows_branch(files.trunk)):
+            continue
+        labelled = _LabelAdded(event=event, branch=files.trunk, repository=files.repository, label=label)
+        # A run whose jobs are all skipped still cancels the one before it in its group.
+        group = workflow.document.get("concurrency")
+        cancels = isinstance(group, dict) and truth(evaluate(group.get("cancel-in-progress"), labelled.context()))
+        if files.jobs(workflow, labelled) or (cancels and "github.event.label" not in str(group)):
+            return True
+    return False
+
+
+def _groups(files: Files, workflow: Workflow, push: Occasion) -> Iterator[_Group]:
+    """Lists the groups of a push's run. One whose name holds something unknown, such as the commit, is its own."""
+    given = [(workflow.document.get("concurrency"), push.context())]
+    given += [(job.definition.source.get("concurrency"), job.context) for job in files.jobs(workflow, push)]
+    for group, context in given:
+        settings = group if isinstance(group, dict) else {"group": group}
+        constants = Partial(workflow=workflow.name, workflow_ref=f"{workflow.path}@{push.branch}", job="")
+        context = _with(context, constants, Partial(number=None, merge_group=None, issue=None))
+        name = render(str(settings.get("group") or ANY_TEXT), context)
+        if ANY_TEXT not in name:
+            yield _Group(name, bool(truth(evaluate(settings.get("cancel-in-progress"), context))))
+
+
+def _with(context: Partial, about_github: Partial, about_event: Partial) -> Partial:
+    github = context["github"]
+    assert isinstance(github, dict)
+    event = github["event"]
+    return Partial({**context, "github": Partial({**github, **about_github, "event": Partial(event | about_event)})})

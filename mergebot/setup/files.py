@@ -1,0 +1,103 @@
+"""A repository's workflow files, and the occasions on which the bot needs them to run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from mergebot.core import workflows, yamlfile
+from mergebot.core.runs import covers_workflow
+from mergebot.core.settings import Settings
+from mergebot.core.text import code
+from mergebot.core.workflows import Occasion, PlannedJob, Workflow, Workflows, candidates
+from mergebot.core.workflows.occasions import PULL_EVENTS
+from mergebot.setup import workflow as bot_workflow
+from mergebot.setup.yaml_edits import readable
+
+STACK_BASES = "gh/**"
+
+
+@dataclass(frozen=True)
+class Files:
+    """The workflows, with the settings that say which matter."""
+
+    texts: Mapping[str, str]  # by path
+    settings: Settings
+    trunk: str
+    repository: str | None = None
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Files":
+        return replace(self, texts={**self.texts, **texts})
+
+    @cached_property
+    def workflows(self) -> Workflows:
+        parsed = (workflows.parse(path, readable(text)) for path, text in sorted(self.texts.items()))
+        return Workflows(found for found in parsed if found and found.triggers and found.jobs)
+
+    @property
+    def mistakes(self) -> list[str]:
+        """What is wrong with each file that cannot be read as a workflow."""
+        found = []
+        for path in sorted(self.texts.keys() - self.workflows.by_path.keys()):
+            try:
+                yamlfile.parse(path, readable(self.texts[path]))
+                found.append(f"{code(path)} is no workflow: it needs `on` and `jobs`.")
+            except yamlfile.BadFile as error:
+                found += error.problems
+        return found
+
+    @cached_property
+    def own(self) -> Workflow | None:
+        return bot_workflow.find(self.workflows)
+
+    @cached_property
+    def watched(self) -> list[Workflow]:
+        others = [workflow for workflow in self.workflows if workflow is not self.own]
+        return [workflow for workflow in others if not covers_workflow(self.settings.checks.ignored, workflow.name)]
+
+    @cached_property
+    def reporting(self) -> list[Workflow]:
+        """Those whose results can appear on a pull request, on trunk or on a candidate."""
+        return [workflow for workflow in self.watched if _reports(workflow)]
+
+    @cached_property
+    def on_pulls(self) -> list[Workflow]:
+        """Those that may run for a pull request against trunk, or for the push of its branch."""
+        return [workflow for workflow in self.watched if self.occasion_of(workflow)]
+
+    def occasion_of(self, workflow: Workflow) -> Occasion | None:
+        """Gives the way in which a pull request against trunk makes the workflow run."""
+        ways = [*(replace(self.pull, event=event) for event in PULL_EVENTS), self.push("gh/alice/1/head")]
+        return next((way for way in ways if self.workflows.is_due(workflow, way)), None)
+
+    def jobs(self, workflow: Workflow, occasion: Occasion) -> list[PlannedJob]:
+        """Lists the jobs that may run, if the occasion starts the workflow."""
+        return [job for job in self.workflows.plan(workflow.path, occasion).jobs if job.runs is not False]
+
+    @property
+    def pull(self) -> Occasion:
+        return Occasion(event="pull_request", branch=self.trunk, repository=self.repository, default_branch=self.trunk)
+
+    @property
+    def stacked_pull(self) -> Occasion:
+        return replace(self.pull, branch="gh/alice/1/base")
+
+    @property
+    def trunk_push(self) -> Occasion:
+        return self.push(self.trunk)
+
+    @property
+    def candidate(self) -> Occasion:
+        return candidates.candidate_of(self.pull)
+
+    def push(self, branch: str) -> Occasion:
+        return candidates.push_of(self.pull, branch)
+
+
+def _reports(workflow: Workflow) -> bool:
+    if any(event.startswith("pull_request") for event in workflow.triggers):
+        return True
+    push = workflow.triggers.get("push")
+    # With a filter on tags alone, it runs for no branch.
+    return push is not None and (
+        "branches" in push.filters or "branches-ignore" in push.filters or push.allows_branch("")
+    )
