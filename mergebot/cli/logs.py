@@ -2,16 +2,17 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from mergebot.errors import MergebotError
-from mergebot.triage.reading import Failure, Reading, judge, unexplained
+from mergebot.triage.reading import Failure, Known, Reading, beyond, judge
+
+Read = TypeVar("Read")
 
 SHOWN = 100
 VERDICTS = {
@@ -33,21 +34,32 @@ def logs(
     against: Annotated[
         Path | None, typer.Option(metavar="BASE", help="The same job's log on trunk, to get a verdict.", readable=False)
     ] = None,
+    passing: Annotated[
+        Path | None,
+        typer.Option(metavar="GREEN", help="A passing run of the same job, for tools with no format.", readable=False),
+    ] = None,
     pattern: Annotated[
         list[str] | None, typer.Option(metavar="REGEX", help="A failure line, as in checks.patterns. Repeatable.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List the failures in a job's log, offline. Exits 0 whatever the verdict."""
-    patterns = _checked(pattern or [])
-    head = _read(file, patterns)
-    base = _read(against, patterns) if against else None
+    from mergebot.triage import scan
+
+    read_log = partial(scan.read_log, patterns=_checked(pattern or []))
+    usual = _read(passing, scan.read_passing) if passing else None
+    head = beyond(_read(file, read_log), usual)
+    base = beyond(_read(against, read_log), usual) if against else None
+    comparison = Known([base]).take(head) if base else None
     verdict = judge(head, base) if base else None
-    new = set(unexplained(head.failures, Counter(known.signature for known in base.failures))) if base else None
+    new = set(comparison.unexplained) if comparison else None
+    doubt = comparison.doubt if comparison else head.doubt
     if as_json:
-        typer.echo(json.dumps(_report(head, new, verdict), indent=2))
+        typer.echo(json.dumps(_report(head, new, doubt, verdict), indent=2))
         return
-    _show(head, new)
+    _show(head, new, doubt)
+    if usual and any(not step.parsed and step.key not in usual.steps for step in head.steps):
+        typer.echo(f"{passing} does not have the step that failed. Is it a run of the same job?")
     if base and not base.failures:
         typer.echo(f"The baseline shows no failure: {base.doubt}.")
     if verdict:
@@ -66,9 +78,7 @@ def _checked(patterns: list[str]) -> list[str]:
     return patterns
 
 
-def _read(path: Path, patterns: Sequence[str]) -> Reading:
-    from mergebot.triage.scan import read_log
-
+def _read(path: Path, read: Callable[[Iterable[bytes]], Read]) -> Read:
     if path.is_dir():
         raise MergebotError(f"{path} is a folder. Name one job's log in it.")
     try:
@@ -76,14 +86,21 @@ def _read(path: Path, patterns: Sequence[str]) -> Reading:
             for start, problem in NOT_A_LOG.items():
                 if re.match(start, log.peek()):
                     raise MergebotError(f"{path} {problem}")
-            return read_log(iter(lambda: log.read(1 << 19), b""), patterns)
+            return read(iter(lambda: log.read(1 << 20), b""))
     except OSError as error:
         raise MergebotError(f"Cannot read {path}: {error.strerror}. {SAVE}") from error
 
 
-def _report(head: Reading, new: set[Failure] | None, verdict: str | None) -> dict[str, Any]:
+def _report(head: Reading, new: set[Failure] | None, doubt: str | None, verdict: str | None) -> dict[str, Any]:
     failures = [
-        asdict(failure) | {"new": None if new is None else failure in new, "infra": False} for failure in head.failures
+        {
+            "signature": failure.signature,
+            "line": failure.line,
+            "test": failure.test,
+            "new": None if new is None else failure in new,
+            "infra": False,
+        }
+        for failure in head.failures
     ]
     if head.infra:
         failures.append({"signature": head.infra, "line": head.infra_line, "test": None, "new": None, "infra": True})
@@ -91,12 +108,14 @@ def _report(head: Reading, new: set[Failure] | None, verdict: str | None) -> dic
         "failures": failures,
         "verdict": verdict,
         "cut_short": head.cut_short,
+        "stopped_by": head.stopped_by or None,
+        "keep_going": head.keep_going or None,
         "infra": head.infra,
-        "doubt": head.doubt,
+        "doubt": doubt,
     }
 
 
-def _show(head: Reading, new: set[Failure] | None) -> None:
+def _show(head: Reading, new: set[Failure] | None, doubt: str | None) -> None:
     count = len(head.failures)
     typer.secho(f"{count or 'No'} failure{'s' * (count != 1)}{':' if count else ' found.'}", bold=True)
     width = max((len(str(failure.line)) for failure in head.failures), default=0)
@@ -107,7 +126,8 @@ def _show(head: Reading, new: set[Failure] | None) -> None:
         typer.echo(f"  and {count - SHOWN} more, which --json lists")
     if head.infra:
         typer.echo(f"Infrastructure fault at line {head.infra_line}: {head.infra}")
-    elif head.doubt:
-        typer.echo(f"Never excused: {head.doubt}.")
+    elif doubt:
+        typer.echo(f"{'Never' if head.doubt else 'Not'} excused: {doubt.removesuffix('.')}.")
     if head.cut_short:
-        typer.echo("Cut short: the job stopped before it had tested everything.")
+        advice = f" To carry on after a failure, try {head.keep_going}." if head.keep_going else ""
+        typer.echo(f"Cut short by {head.stopped_by}: the job may not have tested everything.{advice}")

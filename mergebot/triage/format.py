@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
-from mergebot.triage import scrub
+from mergebot.triage import scrub, wording
 from mergebot.triage.lines import Line
-from mergebot.triage.reading import Failure
-from mergebot.triage.step import Finding, Step
+from mergebot.triage.reading import Failure, Figure
+from mergebot.triage.step import BUILD_ERROR, Finding, Step
 
 Match = re.Match[str]
 Handler = TypeVar("Handler", bound=Callable[[Any, Line, Match], bool | None])
@@ -20,6 +21,7 @@ DOTS = (
     r"|([.FEsx*]*?[.FE])(?=(?i:error|fail|warn|fatal|traceback|exception|critical))"
     r"|([.FEsx*]*\.)(?![./])"
 )
+_compiled = lru_cache(maxsize=512)(re.compile)  # quicker than the cache in `re`
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,10 @@ class Format:
 
     name: ClassVar[str]
     command: ClassVar[str | None] = None  # a regex for a command that runs this tool and nothing else
-    summarises = True  # its failures without its closing summary are an incomplete list
-    builds = False  # any failure of it cuts the job short
-    anywhere = False  # its rules apply inside another tool's test run too
-    wraps = False  # what it runs has failures of its own to report
+    summarises = True  # a run of it without its closing summary is incomplete
+    stops = ""  # what any failure of it is, if that cuts the job short
+    anywhere: ClassVar[bool] = False  # its rules apply inside another tool's test run too
+    wraps: ClassVar[bool] = False  # what it runs has failures of its own to report
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -74,7 +76,7 @@ class Format:
     def begin(self, line: Line) -> None:
         """A test run starts. Until `end`, what looks like another tool's failure is only a test's output."""
         if self.began is None:
-            self.began, self.step.unexplained_from = line.number, None
+            self.began = line.number
             if not self.wraps:
                 self.step.runner = self
 
@@ -109,43 +111,49 @@ class Format:
         if self.step.runner is self:
             self.step.runner = None
 
-    def fail(self, line: Line | int, where: str, what: str = "", *, test: str | None = None, counts: int = 1) -> None:
-        """Records a failure. `counts` is what it adds to the number in the tool's summary."""
-        failure = Failure(scrub.signature(self.name, where, what), _number(line), test and scrub.printable(test))
+    def fail(
+        self, line: Line | int, where: str, what: str = "", *, test: str | None = None, counts: int = 1, at: str = ""
+    ) -> None:
+        """Records a failure. `counts` is what it adds to the tool's own count, and `at` the statement that failed."""
+        number = line if isinstance(line, int) else line.number
+        statement = at and scrub.printable(at)[:200]
+        failure = Failure(
+            scrub.signature(self.name, where, what), number, test and scrub.printable(test), None, statement
+        )
         self.found += counts
-        self.step.add(Finding(failure, self, cut_short=self.builds))
+        self.step.add(Finding(failure, self, self.stops))
 
-    def suspect(self, line: Line | int, text: str) -> None:
-        """Records what only looks like a failure. The log is then never excused."""
-        self.step.add(Finding(Failure(scrub.signature("", "", text), _number(line)), self, vague=True))
-
-    def fault(self, line: Line | int, text: str, *, firm: bool = False) -> None:
-        """Records a fault of the infrastructure."""
-        self.step.add(Finding(Failure(scrub.signature("", "", text), _number(line)), self, fault=True, firm=firm))
+    def fall_short(self, line: Line) -> None:
+        """Records a line that gives a measured figure and its target."""
+        signature = scrub.signature(self.name, "", line.text)
+        figure = wording.shortfall(signature)
+        self.step.add(Finding(Failure(signature, line.number, figure=figure and Figure(*figure)), self))
 
     def end(self, line: Line, count: int | None = None) -> None:
-        """The tool's summary, with the number of failures that it states."""
-        if count is not None and count != self.found:
+        """Reads the tool's summary, with the number of failures that it states."""
+        if count is not None and count > self.found > 0:
             self.step.doubt(f"{self.name} counts {count} failures at line {line.number}, but {self.found} were read")
-        self.step.summary(self, line.number)
+        elif count and not self.found:  # a reporter that this format does not know
+            self.step.hand_over()
+            self.began = None
+        elif count is not None and count < self.found:  # retries, or another tool that prints alike
+            self.step.mixed = True
+        self.step.summary(self, self.began, line.number, clean=not self.found)
         self.found, self.began = 0, None
         self.reset()
 
     def epilogue(self, line: Line, pattern: str) -> None:
         """Passes over the next lines that are blank or match: what the tool adds after its summary."""
-        self.step.skip(line, len(until(line.after(), f"(?!$|{pattern})", 5000)))
+        self.step.skip(line, len(until(line.after(), f"(?!$|{pattern})")))
 
     def interrupted(self, line: Line) -> None:
         """A crash or a time-out came during this tool's run. A tool that reports failures as they come may end it."""
 
     def finish(self) -> None:
         """The step is over."""
-        if self.summarises and (self.found or self.began is not None):
+        if self.summarises and self.began is not None:
             self.step.doubt(f"{self.name} did not print its summary")
-
-
-def _number(line: Line | int) -> int:
-    return line if isinstance(line, int) else line.number
+            self.step.runs.append((self.began, self.step.last))
 
 
 def one_line(name: str, pattern: str, *cues: str, builds: bool = False, summary: tuple[str, ...] = ()) -> type[Format]:
@@ -161,13 +169,13 @@ def one_line(name: str, pattern: str, *cues: str, builds: bool = False, summary:
     def total(self: Format, line: Line, match: Match) -> None:
         self.end(line, int(match[1]))
 
-    members = {"name": name, "builds": builds, "summarises": bool(summary), "failure": failure}
+    members = {"name": name, "stops": BUILD_ERROR if builds else "", "summarises": bool(summary), "failure": failure}
     return type(name, (Format,), members | ({"total": on(*summary)(total)} if summary else {}))
 
 
-def until(lines: Iterable[str], stop: str, limit: int = 200) -> list[str]:
+def until(lines: Iterable[str], stop: str, limit: int | None = None) -> list[str]:
     """The lines before the first that `stop` matches."""
-    ends = re.compile(stop).match
+    ends = _compiled(stop).match
     taken = []
     for text in islice(lines, limit):
         if ends(text):
@@ -176,8 +184,8 @@ def until(lines: Iterable[str], stop: str, limit: int = 200) -> list[str]:
     return taken
 
 
-def gist(lines: Iterable[str], stop: str = "(?!)", limit: int = 40) -> str:
-    """An error's message on one line: the first lines before `stop`."""
+def gist(lines: Iterable[str], stop: str = "(?!)", limit: int | None = None) -> str:
+    """Gives an error's message on one line: the lines before `stop`."""
     return " ".join([text.strip() for text in until(lines, stop) if text][:limit])
 
 
@@ -185,11 +193,22 @@ def thrown(report: list[str], frame: str) -> str:
     """An error's message, which ends at `frame`, and its causes: a wrapper says the same whatever went wrong."""
     frames = "\n".join(report[len(until(report, frame, len(report))) :])
     causes = re.findall(r"(?m)^[ \t]*+(?:Caused by: |\[cause\]: |Cause:\n)(.*)", frames)
-    return ", caused by ".join([gist(report, frame), *(cause.strip() for cause in causes[:10])])
+    return ", caused by ".join([gist(report, frame), *(cause.strip() for cause in causes)])
 
 
-def first(lines: Iterable[str], pattern: str, limit: int = 200) -> Match | None:
-    return next(filter(None, map(re.compile(pattern).match, islice(lines, limit))), None)
+def statement(report: Iterable[str]) -> str:
+    """Gives the line of source that a report marks with `>`, as pytest and jest do."""
+    marked = first(report, r"> {3,}(\S.*)| +> *\d+ \| *(.*)", None)
+    return marked[1] or marked[2] if marked else ""
+
+
+def in_file(file: str, test: str) -> str:
+    """Gives a test's full name."""
+    return f"{scrub.place(file)}::{test}" if file else test
+
+
+def first(lines: Iterable[str], pattern: str, limit: int | None = 200) -> Match | None:
+    return next(filter(None, map(_compiled(pattern).match, islice(lines, limit))), None)
 
 
 def tally(text: str, words: str) -> int:

@@ -1,12 +1,14 @@
 """Turns a stream of bytes into blocks of clean lines, with some of the text around each line in reach."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-BLOCK = 1 << 19
-REACH = 1 << 16  # how far a format can look before and after a line, in bytes
+BLOCK = 1 << 20
+REACH = 1 << 18  # how far a format can look before and after a line, in bytes
 MAX_LINE = 4096  # what is read of one line, in bytes
+MAX_COMPARED = 1 << 16  # the rest of a longer line is compared by a checksum, up to here
 
 # Actions starts each page of a long log with a byte-order mark of its own.
 _STAMP = re.compile(rb"\n(?:\xef\xbb\xbf|)\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d++Z(?: |(?=\n))")
@@ -22,34 +24,40 @@ class Line:
     annotated: bool  # it had the mark `##[error]`
     buffer: bytes
     start: int
+    overran: bool = False  # a format looked for the end of its report, and that is out of reach
 
     @classmethod
     def at(cls, buffer: bytes, start: int, number: int) -> "Line":
-        text = _decode(buffer, start, buffer.find(b"\n", start))
-        return cls(_unmarked(text), number, text.startswith("##[error]"), buffer, start)
+        text = decoded(buffer[start : buffer.find(b"\n", start)])
+        if text.startswith("##["):
+            return cls(_unmarked(text), number, text.startswith("##[error]"), buffer, start)
+        return cls(text, number, False, buffer, start)
 
     def after(self) -> Iterator[str]:
         """The next lines of this step, as far as they are in reach."""
         start = self.buffer.find(b"\n", self.start) + 1
         limit = start + REACH
         while (end := self.buffer.find(b"\n", start, limit)) >= 0:
-            text = _decode(self.buffer, start, end)
+            text = decoded(self.buffer[start:end])
             if text.startswith(_STEP_ENDS):
                 return
-            yield _unmarked(text)
+            yield _unmarked(text) if text.startswith("##[") else text
             start = end + 1
+        self.overran = len(self.buffer) >= limit
 
     def before(self) -> Iterator[str]:
         """The lines before this one, nearest first, as far as they are in reach."""
         end = self.start - 1
         limit = max(0, end - REACH)
         while (newline := self.buffer.rfind(b"\n", limit, end)) >= 0:
-            yield _unmarked(_decode(self.buffer, newline + 1, end))
+            yield _unmarked(decoded(self.buffer[newline + 1 : end]))
             end = newline
 
 
-def _decode(buffer: bytes, start: int, end: int) -> str:
-    return buffer[start : min(end, start + MAX_LINE)].decode(errors="replace").rstrip()
+def decoded(line: bytes) -> str:
+    if len(line) <= MAX_LINE:
+        return line.decode(errors="replace").rstrip()
+    return f"{line[:MAX_LINE].decode(errors='replace')}... {zlib.crc32(line[MAX_LINE:MAX_COMPARED])}"
 
 
 def _unmarked(text: str) -> str:

@@ -1,12 +1,195 @@
-"""Tells from its words whether a line names what failed."""
+"""Tells from its words what a line of an unknown tool is: routine, a complaint, a name or a figure."""
+# ruff: noqa: RUF001 (tools print these characters)
 
 import re
-from collections.abc import Sequence
 
-_FILE = re.compile(r"\w\.[a-z]{1,5}\b|\w/\w")
-_ALARM = re.compile(r"(?i)error|fail")
+_COMPLAINTS = frozenset(
+    """
+    error errors err errored fail fails failed failing failure failures fatal panic panicked exception critical abort
+    aborted crashed cannot can't couldn't doesn't isn't didn't unable not no missing lacks invalid illegal incorrect
+    incorrectly unexpected unknown undefined undeclared unused unresolved unsupported unformatted unsorted untracked
+    uncommitted wrong bad broken dead denied refused rejected forbidden banned mismatch differ differs diff conflict
+    conflicts violation violations violated exceeds exceeded too would must should need needs expected outdated stale
+    dirty vulnerable vulnerability vulnerabilities issue issues problem problems offense offenses duplicate typo
+    misspelled reformatted fixing modified changed timeout below threshold budget
+    """.split()  # noqa: SIM905
+)
+_WORD = re.compile(r"[\w/'-]++(?:\.[\w/'-]++)*+")
+_NONE_OF = re.compile(
+    r"\b(?:0|no|without) (?:\w+ )?(?:errors?|fail\w+|issues?|problems?|violations?|vulnerabilit\w+)\b"
+    r"|\b(?:errors?|fail\w+|aborted)[:=] *0\b"
+)
+_THROWN_OR_CROSSED = re.compile(r"Error\b|Exception\b|[✖✗✘✕❌×]|\[warn\] \S+$|==> \w+$|out of (?:date|sync)")
+
+# Lines that say that something passed. A test's name may hold any word.
+_PASSED = re.compile(
+    r"(?:[✓✔√✅] |ok\s+\S|PASS(?:ED)?\b|Passed \S|--- (?:PASS|SKIP): |=== (?:RUN|CONT|PAUSE|NAME) |\? +\t"
+    r"|\[ +(?:RUN|OK) +\])"
+    r"|.*(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)|\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
+    r"(?: +[(\[][^()\[\]]*[)\]])*$"
+    r"|(?:\S+ )?[.sxX]*\.[.sxX]*(?: +\[ *\d+%\])?$"
+)
+# Lines that say what is being done, and so depend on the caches and on the files that a change adds.
+_PROGRESS = re.compile(
+    r"(?:\[[^\]]{0,20}\] *|-- |==> |go: |\+ )*+"
+    r"(?:(?i:download(?:ing|ed)?|fetch(?:ing|ed)|pulling|collecting|install(?:ing|ed)|uninstalling|unpacking|extracting"
+    r"|resolving|compiling|byte-compiling|obtaining|selecting|setting up|using cached|requirement already|successfully"
+    r"|transferring|progress|locking|updating (?:crates|files)|receiving objects|received \d+ of)[ :]"
+    # A result may follow these, after a colon or dots.
+    r"|(?i:preparing|building|built|linking|generating|copying|creating|adding|writing|processing|checking|running"
+    r"|scanning|finished|waiting) (?!.*(?::|\.\.\.| -) (?!done|started|finished)\S)"
+    r"|> Task \S+(?: (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE|SKIPPED))?$|(?:Get|Hit):\d|added \d+ packages"
+    r"|(?:\S*/)?(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|ar) .*-|g?make(?:\[\d+\])?: (?:Entering|Leaving)"
+    r"|[0-9a-f]{12}: |sha256:|DONE [\d.]+s|CACHED$|cache (?:hit|miss|bypass)|\d+ actionable tasks?:|Starting a Gradle)"
+    r"|.*(?:━━|██|\d%\||\.\.\. \[ *\d+%\])"
+)
+_NOTICE = re.compile(r"##\[(?:endgroup|debug|command)|\[command\]|npm (?:warn|WARN|notice)|\[notice\]|\W*$")
+_FRAME = re.compile(r"at \S.*[:(]|\.\.\. \d+ (?:more|common frames)|File \".*\", line ")
+# Beside a failure that a format has read, these add nothing: shell traces, source excerpts, compilers' remarks.
+_DETAIL = re.compile(
+    r"\++ |>? ?\d* *[|│]|--> |= (?:note|help)|(?:\S+: )?(?:warning|note|help)(?:\[\w+\])?: |\S+: In |In file included"
+    r"|\[(?:INFO|WARNING|WARN|DEBUG)\]|w: |Note: |\d+ warnings? generated"
+)
+_TABLE_ROW = re.compile(r".*\S(?:  +|\t+| *\| *)[\d.]+ ?(?:%|\w{0,5})(?: |$)")
+
+_FILE = r"(?:[A-Za-z]:)?[\w@.~/\\<>+-]*[\w>]\.[A-Za-z]\w{0,9}\b"
+FILE = re.compile(rf"(?<![\w@.~/\\<>+:-]){_FILE}")
+_LISTED = re.compile(rf"(?:[-*•] |--> |[MADRU?]{{1,2}} +|[a-z ]+: +)?(?:{_FILE}[:\d]*|[\w.-]+(?:/[\w.-]+)+/?)$")
+_DIAGNOSTIC = re.compile(rf"(?:\S+ ){{0,2}}?{_FILE}(?::\d+|\(\d+[,)]|:\[\d+|:? line \d+)\S*\s+\S")
+_NAME = re.compile(
+    r"\w\w\.[A-Za-z]|\w\.[a-z]{2}|\w\.[ch]\b|[a-z]/\.?[a-z]{2}\w|(?<!\S)/\w|\w::\w|[^\W\d_]_[^\W_]"
+    r"|\b[a-z]{2,}[A-Z][a-z]|\b[Tt]est[A-Z]|[a-z]Tests?\b|(?<!\w)['\"`‘][^\s'\"`’]+['\"`’]|\b[A-Z]{1,4}-?\d{3,}\b"
+    r"|\w: (?:command )?not found"
+)
+# What names the tool, its task or a way out, and not the failure.
+_NOT_THE_FAILURE = re.compile(
+    r"(?i)(?:^|(?<=[\s(]))(?:please|(?:re-?)?run|running|see|try|use|visit|refer|check out|consult|read|hint|help|logs?"
+    r"|reports?|for (?:more|details)|to fix|did you)[ :].*"
+    r"|\b(?:task|target|recipe|session|script|command|process|goal|project|hook(?: id)?|job|step|workspace|location"
+    r"|path)s?:? (?:'[^']*'|\"[^\"]*\"|`[^`]*`|\S+)"
+    r"|\b(?:node|next|vue)\.js\b|\b[\w.]+(?:Error|Exception)\b|\be\.g\.|<tmp>\S*|^\S+: line <n>:|^\S+\.sh: "
+)
+_ADDRESS = re.compile(r"\w+://\S+")
+_DEAD_LINK = re.compile(r"(?i)\b(?:links?|40\d|410)\b")
+_CLOSING = re.compile(
+    r"(?i)\bexit(?:ed|ing)?(?: with)?(?: (?:code|status|value))?[ :=(]+-?\d|non-zero|\bcode:? \d|^\S*make\S*: \*\*\* \["
+    r"|^npm (?:error|ERR!) (?:command|lifecycle|failed at)|ELIFECYCLE|command failed|^\$ |^> \S+@|\[\d\]> |^\++ "
+    r"|^failed: +\S+#|(?:^| )[.sx]*[FE][.sxFE]*(?: \[<n>\])?$(?<=[.FE\]])"
+)
+_RULE = re.compile(r"\b[A-Z]{1,4}-?\d{3,}\b")
+_ADVICE = re.compile(r"(?i)\b(?:please|run|fix)\b")
+_WARNING = re.compile(
+    r"(?i)(?<![\w/.-])(?:\w*warning|warn(?!\] \S+$)|deprecated|deprecation|(?-i:INFO|DEBUG|TRACE))(?![\w/-]|\.\w)"
+    r"|^(?:w:|info|debug|note:) "
+)
+_FATAL_WARNINGS = re.compile(r"(?i)as errors?\b|-Werror\b(?!=)|too many warnings|(?<!\b0) (?:\w+ )?violations?\b")
+_STOPS = re.compile(
+    r"(?i)\w: (?:command )?not found|(?:could not|cannot|unable to|failed to) (?:resolve|install|compile|build|solve"
+    r"|find (?:module|package|a version)|load|import|start|fetch)|no matching (?:distribution|version)|ERESOLVE"
+    r"|compil\w+ (?:fail|error)|(?:Syntax|Import|ModuleNotFound)Error|subprocess-exited-with-error|lock ?file"
+)
+
+_NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,12})?(?!\w|\.\d)")
+_SHORTFALL = re.compile(
+    r"(?i)(?:.*cover(?:age|ed)\b)(?:.*(?:not (?:reached|met|meet)|less than|below|but expected min))"
+    r"|[\d.]+% \(target [\d.]+%\)$"
+)
+_OVER_LIMIT = re.compile(r"(?i)\d ?(?:%|[kmg]i?b\b).*\b(?:exceed|over|above|below|less than|limit|budget|threshold)")
+_COUNTED = re.compile(r"(\d{1,9}) (error|problem|failure|issue|offense|violation|warning|failed|file)s?\b")
 
 
-def names_a_failure(lines: Sequence[str], *, narrowed: bool) -> bool:
-    """Says whether these lines tell one failure from another. `narrowed` says that a passing run lacks them."""
-    return any(_FILE.search(text) and (narrowed or _ALARM.search(text)) for text in lines)
+def complains(text: str) -> bool:
+    """Says whether a line reads as if something were wrong."""
+    lower = text.lower()
+    if not _COMPLAINTS.isdisjoint(_WORD.findall(lower)):
+        return not _COMPLAINTS.isdisjoint(_WORD.findall(_NONE_OF.sub("", lower)))
+    return bool(_THROWN_OR_CROSSED.search(text))
+
+
+def is_routine(text: str) -> bool:
+    """Says whether a line only reports progress or a success."""
+    return bool(_NOTICE.match(text) or _PASSED.match(text) or (_PROGRESS.match(text) and not complains(text)))
+
+
+def is_frame(text: str) -> bool:
+    return bool(_FRAME.match(text))
+
+
+def is_detail(text: str) -> bool:
+    return bool(_DETAIL.match(text) or _FRAME.match(text) or (is_table_row(text) and not complains(text)))
+
+
+def is_table_row(text: str) -> bool:
+    return bool(_TABLE_ROW.match(text[:300]))
+
+
+def is_listed(text: str) -> bool:
+    """Says whether a line is one entry of a list of files."""
+    return bool(_LISTED.match(text))
+
+
+def is_diagnostic(text: str) -> bool:
+    """Says whether a line starts with a place in a file and then says something about it."""
+    return bool(_DIAGNOSTIC.match(text))
+
+
+def cites_a_rule(text: str) -> bool:
+    return bool(_RULE.search(text))
+
+
+def is_closing(text: str) -> bool:
+    """Says whether a line is a launcher's: it gives a command, or how one ended."""
+    return bool(_CLOSING.search(text))
+
+
+def is_warning(text: str) -> bool:
+    return bool(_WARNING.search(text))
+
+
+def makes_warnings_fatal(text: str) -> bool:
+    return bool(_FATAL_WARNINGS.search(text))
+
+
+def advises(text: str) -> bool:
+    return bool(_ADVICE.search(text))
+
+
+def stops_the_build(text: str) -> bool:
+    return bool(_STOPS.search(text))
+
+
+def names_something(text: str) -> bool:
+    """Says whether a masked line names a file, a test or a symbol, or gives a measured figure.
+
+    A fixed message, a count, an exit code and a launcher's closing line are the same whatever has failed.
+    """
+    if _SHORTFALL.match(text) or _OVER_LIMIT.search(text):
+        return True
+    if _CLOSING.search(text) or _FRAME.match(text):
+        return False
+    if not _DEAD_LINK.search(text):
+        text = _ADDRESS.sub("", text)
+    return bool(_NAME.search(_NOT_THE_FAILURE.sub("", text)))
+
+
+def without_names(text: str) -> str:
+    return " ".join(word for word in text.split() if not _NAME.search(word) and not _NUMBER.search(word))
+
+
+def shortfall(text: str) -> tuple[str, float] | None:
+    """Reads a line about too little coverage: the line without the figure, and the figure.
+
+    Such a line has two numbers, and the lower one is what was measured.
+    """
+    if not _SHORTFALL.match(text) or len(numbers := list(_NUMBER.finditer(text))) != 2:
+        return None
+    measured = min(numbers, key=lambda number: float(number[0]))
+    return f"{text[: measured.start()]}<n>{text[measured.end() :]}", float(measured[0])
+
+
+def count(text: str) -> tuple[str, float] | None:
+    """Reads a line whose only number counts failures: the line without it, and the count as a negative figure."""
+    counted = _COUNTED.search(text)
+    if not counted or len(_NUMBER.findall(text)) != 1 or not complains(text) or names_something(text):
+        return None
+    return f"{text[: counted.start()]}<n> {counted[2]}{text[counted.end() :]}", -int(counted[1])

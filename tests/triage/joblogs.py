@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mergebot.triage.reading import judge
-from mergebot.triage.scan import read_log
+from mergebot.triage.reading import beyond, judge
+from mergebot.triage.scan import read_log, read_passing
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ def stamped(log, stamp="2026-03-01T09:00:00.1234567Z"):
     return "\ufeff" + "".join(f"{stamp} {line}\n" for line in log.split("\n")[:-1])
 
 
-def read(log, patterns=()):
-    return read_log([log.encode()], patterns)
+def read(log, patterns=(), passing=None):
+    return beyond(read_log([log.encode()], patterns), passing and read_passing([passing.encode()]))
 
 
-def verdict(head, base, patterns=()):
-    return judge(read(head, patterns), read(base, patterns))
+def verdict(head, base, patterns=(), passing=None):
+    return judge(read(head, patterns, passing), read(base, patterns, passing))
 
 
 def signatures(log):

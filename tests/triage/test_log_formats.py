@@ -3,15 +3,21 @@ from pathlib import Path
 
 import pytest
 
-from mergebot.triage import format, scan
+from mergebot.triage import format, steps
 from mergebot.triage.cues import Cues
-from mergebot.triage.reading import Failure, Reading
+from mergebot.triage.reading import Failure
 from tests.triage.joblogs import RUNS, job, log_of, pytest_output, read, signatures, stamped, step, verdict
 
 CHANGED = [(tool, variant) for tool, runs in RUNS.items() for variant in runs if variant not in ("base", "same")]
 
 
-@pytest.mark.parametrize("tool", RUNS)
+def test_gradle_gives_no_message_so_a_failure_on_another_line_may_be_another_assertion():
+    base, moved = (log_of(RUNS["gradle"][variant]) for variant in ("base", "same"))
+    assert signatures(moved) == signatures(base)
+    assert [verdict(base, base), verdict(moved, base)] == ["broken_trunk", "unknown"]
+
+
+@pytest.mark.parametrize("tool", [tool for tool in RUNS if tool != "gradle"])
 def test_the_same_failures_are_excused(tool):
     head, base = (stamped(log_of(RUNS[tool][variant])) for variant in ("same", "base"))
     assert verdict(head, base) == verdict(base, head) == "broken_trunk"
@@ -24,8 +30,8 @@ def test_any_other_failure_blocks(tool, variant):
 
 
 # The process dies before the tool has said what failed.
-UNNAMED = {(tool, "crash") for tool in ("junit4", "minitest", "rspec", "unittest")}
-UNNAMED |= {("pytest-abort", "new"), ("pytest-q-abort", "new"), ("tap", "kind")}
+UNNAMED = {(tool, "crash") for tool in ("junit4", "minitest", "rspec", "unittest", "gradle", "maven")}
+UNNAMED |= {("pytest-abort", "new"), ("pytest-q-abort", "new"), ("tap", "kind"), ("make-pytest", "new")}
 
 
 @pytest.mark.parametrize("tool", [tool for tool, runs in RUNS.items() if {"new", "kind"} <= runs.keys()])
@@ -39,7 +45,6 @@ def test_bare_output_reads_like_a_job_log(tool):
     if tool != "eslint-warnings":  # only the command says that warnings fail it
         assert signatures(run.output) == signatures(log_of(run))
     assert read(run.output).doubt is None
-    assert not any(signature.startswith("printed after") for signature in signatures(run.output))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +74,12 @@ def test_bare_output_reads_like_a_job_log(tool):
             "    --- FAIL",
         ),
         ("eslint", "eslint: src/cart.js: 'discount' is not defined no-undef", None, "  2:27"),
-        ("minitest", "minitest: CartTest#test_total: Expected: 22 Actual: 21", "CartTest#test_total", "CartTest#"),
+        (
+            "minitest",
+            "minitest: test/cart_test.rb CartTest#test_total: Expected: 22 Actual: 21",
+            "CartTest#test_total",
+            "CartTest#",
+        ),
         ("gradle", "gradle: CartTest > total: java.lang.AssertionError", "CartTest > total", "CartTest >"),
     ],
 )
@@ -202,7 +212,7 @@ def test_only_its_line_tells_one_bare_perl_test_from_another():
 def test_a_passing_tests_noise_is_known_under_any_script(tool):
     noisy, base = (RUNS[tool][variant].output for variant in ("same", "base"))
     assert verdict(job(step(noisy)), job(step(base))) == "broken_trunk"
-    assert verdict(job(step("......\nerror: no licence\n" + noisy)), job(step(base))) == "new"
+    assert verdict(job(step("......\nerror: no licence\n" + noisy)), job(step(base))) == "unknown"
 
 
 def test_an_exception_group_is_known_by_its_members():
@@ -217,7 +227,7 @@ def test_an_exception_group_is_known_by_its_members():
 
     base = report("KeyError: 1")
     assert [verdict(report(member), base) for member in ("KeyError: 1", "OSError: 1")] == ["broken_trunk", "new"]
-    assert verdict(group("KeyError: 1") + base, base) == "new"
+    assert verdict(group("KeyError: 1") + base, base) == "unknown"
 
 
 def test_a_traceback_is_read_through_interleaved_output():
@@ -239,7 +249,8 @@ def test_the_manuals_examples_work(example, failure, monkeypatch):
     code, names = re.findall(r"(?s)```python\n(.*?)```", manual)[example], dict(vars(format))
     exec(code if example else f"Links = {code}", names)
     rules = [(names["Links"], rule) for rule in names["Links"].rules()]
-    monkeypatch.setattr(scan, "_CUES", Cues([rule.cues for _, rule in rules]))
-    monkeypatch.setattr(scan, "_chosen", lambda _: rules)
-    assert read(failure + "Checked 9 links, 1 broken\n") == Reading((Failure("links: /a: gone", 1),))
+    monkeypatch.setattr(steps, "_CUES", Cues([rule.cues for _, rule in rules]))
+    monkeypatch.setattr(steps, "_chosen", lambda *_: rules)
+    reading = read(failure + "Checked 9 links, 1 broken\n")
+    assert (reading.failures, reading.doubt) == ((Failure("links: /a: gone", 1),), None)
     assert read(failure + "Checked 9 links, 2 broken\n").doubt

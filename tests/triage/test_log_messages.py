@@ -1,6 +1,6 @@
 import pytest
 
-from tests.triage.joblogs import job, signatures, step
+from tests.triage.joblogs import job, signatures, step, verdict
 
 PYTEST = "=== short test summary info ===\nFAILED t.py::test_a - KeyError: no stop\nnear depot\n1 failed in 0.1s"
 CARGO = (
@@ -34,4 +34,4 @@ def test_a_signature_has_the_whole_message_and_no_more(output, signature):
 
 
 def test_an_error_annotation_of_an_unknown_tool_is_never_passed_over():
-    assert "::error file=a.sh::unused" in signatures(job(step(f"::error file=a.sh::unused\n{PYTEST}")))
+    assert verdict(job(step(f"::error file=a.sh::unused\n{PYTEST}")), job(step(PYTEST))) == "unknown"

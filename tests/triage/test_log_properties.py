@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from mergebot.triage import lines, scan
+from mergebot.triage import lines, steps
 from mergebot.triage.reading import judge
 from mergebot.triage.scan import read_log
 from tests.triage.joblogs import RUNS, job, log_of, pytest_output, read, stamped, step, verdict
@@ -96,7 +96,8 @@ def test_what_varies_inside_a_message_never_changes_a_verdict():
 def test_chunks_blocks_and_line_ends_change_nothing(monkeypatch):
     rng = random.Random(0)
     log = stamped(job(*(step(run.output, run.command, run.code) for runs in RUNS.values() for run in runs.values())))
-    whole = read(log)
+    whole = read_log([log.encode()])
+    monkeypatch.setattr(lines, "REACH", 1 << 16)
     assert len(log) > 4 * lines.REACH
     monkeypatch.setattr(lines, "BLOCK", lines.REACH + 1)
     for data in (log.encode(), log.replace("\n", "\r\n").encode()):
@@ -109,9 +110,9 @@ def test_the_cues_miss_no_line_that_a_rule_would_take(monkeypatch):
     cued = list(map(read, logs))
 
     def every_line(buffer, start, end):
-        return [(found.start(), scan._RUNNER) for found in re.compile(rb".*\n").finditer(buffer, start, end)]
+        return [(found.start(), steps._RUNNER) for found in re.compile(rb".*\n").finditer(buffer, start, end)]
 
-    monkeypatch.setattr(scan._CUES, "find", every_line)
+    monkeypatch.setattr(steps._CUES, "find", every_line)
     assert list(map(read, logs)) == cued
 
 

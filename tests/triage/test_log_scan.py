@@ -58,20 +58,15 @@ def test_the_old_failure_does_not_excuse_what_is_unaccounted_for(head):
     assert signatures(head) == signatures(BASE)
 
 
-def test_an_unknown_tool_is_never_excused_even_if_trunk_has_it_too():
-    for log in (job(step("")), job(step("error: 3 links are dead")), job(step("error: 3 links are dead\n" + OLD))):
-        assert verdict(log, log) == "unknown"
-
-
 def test_what_a_script_prints_after_the_summary_must_match_trunk():
-    assert verdict(job(step(OLD + "cart.py lacks a licence")), BASE) == "new"
+    assert verdict(job(step(OLD + "cart.py lacks a licence")), BASE) == "unknown"
     head, base = (job(step(f"{OLD}Sent {n} reports\nCache hits      {n}\n")) for n in (7, 12))
     assert verdict(head, base) == "broken_trunk"
 
 
 @pytest.mark.parametrize(("head", "base"), [("dead links: 4", "dead links: 0"), ("WARNING: a link is dead", "")])
 def test_a_later_check_may_fail_in_mild_words(head, base):
-    assert verdict(job(step(OLD + head)), job(step(OLD + base))) == "new"
+    assert verdict(job(step(OLD + head)), job(step(OLD + base))) == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -85,7 +80,7 @@ def test_a_failure_that_keeps_later_commands_from_running_cuts_the_job_short(scr
 def test_noise_before_the_first_result_is_told_from_an_earlier_tool_only_by_the_script():
     noisy, base = "error: no licence\n" + RUNS["rspec"]["base"].output, log_of(RUNS["rspec"]["base"])
     assert verdict(job(step(noisy, "bundle install\nbundle exec rspec")), base) == "broken_trunk"
-    assert verdict(job(step(noisy, "./lint || status=1\nbundle exec rspec")), base) == "new"
+    assert verdict(job(step(noisy, "./lint || status=1\nbundle exec rspec")), base) == "unknown"
 
 
 @pytest.mark.parametrize(

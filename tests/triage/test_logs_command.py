@@ -13,7 +13,7 @@ def logs(tmp_path, monkeypatch, capsys):
     (tmp_path / "base.log").write_text(pytest_output("test_old - assert 1 == 2"))
     (tmp_path / "head.log").write_text(pytest_output("test_old - assert 1 == 2", "test_new - KeyError: 'rate'"))
     (tmp_path / "lost.log").write_text(job(step("##[error]The runner has received a shutdown signal.")))
-    (tmp_path / "links.log").write_text("dead link /a\n")
+    (tmp_path / "links.log").write_text("dead link\n")
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["mergebot", "logs", *arguments])
@@ -68,7 +68,7 @@ def test_a_log_saved_in_another_form_is_named(logs, tmp_path, content, cause):
 
 def test_pattern(logs):
     assert "Never excused" in logs("links.log")[1]
-    assert "pattern: dead link /a" in logs("links.log", "--pattern", "^dead link")[1]
+    assert "pattern: dead link" in logs("links.log", "--pattern", "^dead link")[1]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from mergebot.triage.formats import (
     go,
     java,
     javascript,
+    launchers,
     native,
     pytest,
     python,
@@ -30,6 +31,6 @@ FORMATS: list[type[Format]] = [
     *tap.FORMATS,
     *ruby.FORMATS,
     *java.FORMATS,
-    faults.Download,
+    *launchers.FORMATS,
     *general.FORMATS,
 ]

@@ -5,6 +5,7 @@ import re
 from mergebot.triage.cues import NUMBER
 from mergebot.triage.format import Format, Match, first, on, until
 from mergebot.triage.lines import Line
+from mergebot.triage.step import CRASH, TIME_OUT
 
 _CTEST_LINE = r" *(?:Start +\d+: |\d+/\d+ +Test +#|\d+% tests passed)"
 _ALARMING = re.compile(r"(?i)error|fail|assert|expect|abort|exception")
@@ -19,6 +20,11 @@ class CTest(Format):
 
     def reset(self) -> None:
         self.waiting: tuple[int, str, str, str, int] | None = None
+        self.shows_output = "--output-on-failure" in self.step.script.text
+
+    @on(r" +Start +\d+: ", "^Start ")
+    def start(self, line: Line, match: Match) -> None:
+        self.begin(line)
 
     @on(
         r" *(?:\d+/\d+ +)?Test +#(\d+): (.{1,500}?) \.*+ *+(?:\*\*\*)?"
@@ -31,18 +37,22 @@ class CTest(Format):
         self.begin(line)
         if match[3] in ("Passed", "Skipped") or "Disabled" in match[4]:
             return
-        self.step.cut_short |= match[3] != "Failed"
-        output = [text for text in until(line.after(), _CTEST_LINE, 2000) if text]
+        if match[3] != "Failed":
+            self.step.stop(TIME_OUT if match[3] == "Timeout" else CRASH)
+        output = [text for text in until(line.after(), _CTEST_LINE) if text]
         if not output:  # --verbose prints it earlier, after the test's number
             before = until(line.before(), rf" *Start +{match[1]}: ", 2000)
             output = [text.partition(": ")[2] for text in reversed(before) if text.startswith(f"{match[1]}: ")]
         output = [text for text in output if not text.startswith(("Errors while running CTest", "Test timeout"))]
-        said = " ".join(_complaints(output)[:40] or output[-3:])
+        said = " ".join(_complaints(output) or output)
+        self.shows_output |= bool(output)
         self.waiting = (line.number, match[2], match[3] + match[4], said, self.step.recognised)
 
     @on(r"\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of \d+", NUMBER)
     def total(self, line: Line, match: Match) -> None:
         self.settle()
+        if self.found and not self.shows_output:
+            self.step.doubt("ctest does not show why its tests failed, as `--output-on-failure` would")
         self.end(line, int(match[1] or 0))
         self.epilogue(
             line,
@@ -95,7 +105,7 @@ class GoogleTest(Format):
         self.begin(line)
         output = until(line.before(), r"\[ RUN      \]|\[  FAILED  \]|\[[-=]{10}\]", 2000)[::-1]
         start = next((at for at, text in enumerate(output) if re.search(r": Failure$|\): error: ", text)), 0)
-        self.fail(line, match[1], " ".join(until(output[start:], "Stack trace:", 60)), test=match[1])
+        self.fail(line, match[1], " ".join(until(output[start:], "Stack trace:")), test=match[1])
 
     def interrupted(self, line: Line) -> None:
         running = first(line.before(), r"\[ RUN      \] (.*)|\[(?:       OK |  FAILED  )\]", 2000)

@@ -5,11 +5,13 @@ from itertools import islice
 from mergebot.triage.cues import ERROR, FAIL
 from mergebot.triage.format import Format, Match, first, on
 from mergebot.triage.lines import Line
+from mergebot.triage.step import CRASH, TIME_OUT, Step
 
 SIGNALS = (
     "Segmentation fault|Aborted|Abort trap|Killed|Bus error|Illegal instruction|Floating point exception|Terminated"
 )
 
+_GRAVE = ("^fatal", "^FATAL", "^Fatal", "^CRITICAL", "^panic", "^Exception", "^Unhandled")
 _MARKED = (
     r"[.sxXR*]*(?:[FE][.sxXRFE*]*(?:$| +\[|Fatal |/|bash: )|[FE]Segm|[FE]Killed)| +\d+\) "  # `..F.`, and mocha's `1) `
 )
@@ -17,11 +19,12 @@ _MARKED = (
 
 class Crash(Format):
     name = "crash"
-    anywhere = builds = True
+    anywhere = True
+    stops = CRASH
     summarises = False
 
     def crash(self, line: Line, where: str, what: str) -> None:
-        interrupt(self, line)
+        interrupt(self.step, line)
         self.fail(line, where, what)
 
     @on(rf"\S+: line \d+: +\d+ ({SIGNALS})(?:: \d+)? *(?:\(core dumped\))? *(.*)", ": line ")
@@ -59,7 +62,8 @@ class Crash(Format):
 
 class Timeout(Format):
     name = "time-out"
-    anywhere = builds = True
+    anywhere = True
+    stops = TIME_OUT
     summarises = False
 
     @on(r"timeout: sending signal ")
@@ -67,67 +71,34 @@ class Timeout(Format):
     @on(r"Timeout of \d\w* hit")
     @on(r"Timeout \(\d+:\d\d:\d\d\)!")
     def expired(self, line: Line, match: Match) -> None:
-        interrupt(self, line)
+        interrupt(self.step, line)
         self.fail(line, python_frames(line), line.text)
 
 
-class Vague(Format):
-    """What failed is not known, so a step with one of these lines is never excused."""
+class Alarm(Format):
+    """Notes a line that looks like a failure, so that it is compared however far it is from the step's end."""
 
-    name = "error"
-    anywhere = True
+    name = "alarm"
 
     @on(
-        r"npm (?:error|ERR!)(?: (?:Lifecycle|code \d|code ELIFE|errno \d|path|workspace|location|command|A complete)|$)"
+        r" {0,3}(?:\S+ +){0,3}?\W?(?:[\w.$]*(?:Error|Exception)|error|ERROR|FAIL(?:ED|URE)?|Failed)\b[^./-]",
+        ERROR,
+        FAIL,
     )
-    @on(r"npm (?:error|ERR!) (?:Test failed|Error: command failed|Exit status|  +(?:in workspace|at location|/))")
-    @on(r"error Command failed with exit code")
-    @on(r" ?ELIFECYCLE\b", "^ELIFECYCLE")
-    def exit_code(self, line: Line, match: Match) -> None:
-        """A launcher repeats that its script failed."""
-
-    @on(r"> \S+@\S* \S+$|> [\w:-]+$", "^> ")
-    def npm_script(self, line: Line, match: Match) -> bool:
-        if script := first(line.after(), r"> (.*)", 1):
-            self.step.launched = (script[1], line.number)
-            self.step.skip(line, 1)
-        return bool(script)
-
-    @on(r" {0,3}(?:\S+:? ){0,2}?\[?(?:[Ff]atal |FATAL )?(?:[Ee]rror|ERROR)(?:\]|:| \(| \[| [A-Z]+\d+:)", ERROR)
-    @on(r" {0,3}(?:ERROR|Error|error) ", ERROR)
-    @on(r"(?:[\w.$]+\.)?(?:[A-Z]\w*)?(?:Error|Exception)(?: \[\w+\])?: ", ERROR, "^Exception", "^java.", "^System.")
-    @on(r"::error[ :]")  # a workflow command, in a log that no runner has rewritten
-    @on(r"  \+ Exception Group Traceback")
-    @on(r"Exception in thread |Unhandled exception", "^Exception in", "^Unhandled exc")
-    @on(r"\S+:\d+:in .*Error\)$", ERROR)
-    @on(r" {0,3}(?:\S+ +){0,3}?\[?(?:FAIL|FAILED|FAILURE)(?:\]|:|!| |$)", FAIL)
-    @on(r"(?:Failed to |Failed: |[^\s+#].{0,200}(?<!\b0)(?: failed[.!]?|\.\.\.Failed)$)", FAIL)
-    @on(r"(?:fatal|FATAL|Fatal|CRITICAL|panic):? ", "^fatal", "^FATAL", "^Fatal", "^CRITICAL", "^panic")
-    @on(r"npm ERR! |CONFLICT \(|>>> Lint for |[✖✗✘❌] ", "^npm ERR!", "^CONFLICT", "^>>> Lint", "^✖", "^✗", "^✘", "^❌")
-    @on(r"\S+: line \d+: ", ": line ")
-    @on(
-        r"[Ww]ould reformat|\[warn\] Code style issues|Diff in /",
-        "^Would ref",
-        "^would ref",
-        "^[warn] Code",
-        "^Diff in /",
-    )
+    @on(r".{0,200}(?: failed[.!]?|\.Failed| ?FAILED)$", FAIL)
+    @on(r"(?:fatal|FATAL|Fatal|CRITICAL|panic|Exception|Unhandled)\b", *_GRAVE)
+    @on(r"[✖✗✘❌] |npm ERR! ", "^✖", "^✗", "^✘", "^❌", "^npm ERR!")
     def alarming(self, line: Line, match: Match) -> bool:
-        if line.text.startswith(("+", "warning", "WARNING", "##[")):
-            return False
-        self.suspect(line, line.text)
-        return True
+        self.step.alarm(line)
+        return False
 
     @on(r"", "^##[error]")
     def annotation(self, line: Line, match: Match) -> bool:
-        if line.annotated:
-            self.suspect(line, line.text)
-        return line.annotated
+        return line.annotated and self.alarming(line, match)
 
 
-def interrupt(tool: Format, line: Line) -> None:
-    """Whatever was running has been stopped, perhaps after failures that it had only marked."""
-    step = tool.step
+def interrupt(step: Step, line: Line) -> None:
+    """Notes that whatever was running has been stopped, perhaps after failures that it had only marked."""
     step.crashed = True
     if step.runner:
         step.runner.interrupted(line)
@@ -145,4 +116,4 @@ def python_frames(line: Line) -> str:
     return " > ".join(dict.fromkeys(f"{frame[1]} {frame[2]}" for frame in frames if frame))
 
 
-FORMATS: list[type[Format]] = [Crash, Timeout, Vague]
+FORMATS: list[type[Format]] = [Crash, Timeout, Alarm]

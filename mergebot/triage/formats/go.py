@@ -2,10 +2,12 @@
 
 import re
 
+from mergebot.triage import scrub
 from mergebot.triage.cues import PLACE
 from mergebot.triage.format import Format, Match, first, on, until
+from mergebot.triage.formats.faults import blames_network
 from mergebot.triage.lines import Line
-from mergebot.triage.step import MAX_FAILURES
+from mergebot.triage.step import BUILD_ERROR, CRASH, MAX_FAILURES
 
 _MARK = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) +(.*)")
 
@@ -34,14 +36,15 @@ class GoTest(Format):
             said = until(line.after(), r"--- |=== |FAIL$|panic: ")
         elif self.verbose and not said:
             said = _said_earlier(line, match[2])
-        self.keep(line, match[2], " ".join(said[:40]))
+        self.keep(line, match[2], " ".join(said))
 
     @on(r"((?:panic|fatal error): .*?)(?: \[recovered.*\])?$", "^panic: ", "^fatal error: ")
     def panic(self, line: Line, match: Match) -> bool:
         if not first(line.after(), r"goroutine \d+ |runtime stack:", 60):
             return False
         self.begin(line)
-        self.crashed = self.step.cut_short = True
+        self.crashed = True
+        self.step.stop(CRASH)
         test = first(line.after(), r"\S+\.(Test\w*)[.(]", 400)
         self.keep(line, "", f"{match[1]} in {test[1]}" if test else match[1])
         return True
@@ -54,12 +57,14 @@ class GoTest(Format):
             before = until(line.before(), r"(?!FAIL$|exit status \d+$|coverage: )", 3)
             self.unfinished = not first(before, "exit status")  # without a list of packages there is no closing line
             if match[3]:
-                self.step.cut_short = True
+                self.step.stop(BUILD_ERROR)
                 self.fail(line, match[2], match[3])
+                if self.step.build_errors == 0:
+                    self.step.hand_over()
             elif not self.crashed and not (self.tests and "FAIL" in before):
-                self.step.cut_short = True
-                self.fail(line, match[2], "exited before its tests ended")
-                self.step.doubt(f"the tests of {match[2]} exited, and no known format says why")
+                self.step.stop(CRASH)
+                self.step.hand_over(mixed=True)
+                self.began = None
         self.end(line)
 
     @on(r"FAIL$")
@@ -72,12 +77,13 @@ class GoTest(Format):
 
     def keep(self, line: Line, test: str, said: str) -> None:
         if len(self.tests) <= MAX_FAILURES:
-            self.tests.append((line.number, test, said[:2000]))
+            self.tests.append((line.number, test, scrub.abridged(said)))
 
     def finish(self) -> None:
         for number, test, said in self.tests:
             self.fail(number, test, said, test=test or None)
-        self.found += self.unfinished
+        if self.unfinished:
+            self.step.doubt("go test did not print its closing line")
         super().finish()
 
 
@@ -99,14 +105,17 @@ def _said_earlier(line: Line, test: str) -> list[str]:
 
 class GoBuild(Format):
     name = "go"
-    builds = True
+    stops = BUILD_ERROR
     summarises = False
 
     @on(r"(?:vet: )?(\S+\.go):\d+:\d+: (.*)", PLACE)
-    def error(self, line: Line, match: Match) -> None:
+    def error(self, line: Line, match: Match) -> bool:
+        if "://" in match[2] and blames_network(match[2]):  # a module could not be fetched
+            return False
         details = until(line.after(), r"(?!\t)")
         self.fail(line, match[1], " ".join([match[2], *details]))
-        self.step.watch_after(line.number + len(details))
+        self.step.skip(line, len(details))
+        return True
 
 
 FORMATS: list[type[Format]] = [GoTest, GoBuild]

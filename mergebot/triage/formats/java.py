@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 
 from mergebot.triage.cues import ERROR, FAIL, NUMBER
-from mergebot.triage.format import Format, Match, first, gist, on, one_line, thrown, until
+from mergebot.triage.format import Format, Match, first, on, one_line, thrown, until
 from mergebot.triage.lines import Line
+from mergebot.triage.step import BUILD_ERROR, CRASH, FIRST_FAILURE, LOAD_ERROR
 
 _FRAME = r"\s+at \S+\(|\s*[\w.$/<>@]+\((?:\w+\.\w+(?::\d+)?|Native Method|Unknown Source)\)$"
 
@@ -17,13 +18,13 @@ def _symbol(lines: Iterable[str]) -> str:
 
 
 def _thrown(line: Line, stop: str) -> str:
-    return thrown(until(line.after(), stop, 1000), _FRAME)
+    return thrown(until(line.after(), stop), _FRAME)
 
 
 class Javac(Format):
     name = "javac"
     command = "javac"
-    builds = True
+    stops = BUILD_ERROR
 
     @on(r"(\S[^:]*\.java|[A-Z]:[^:]*\.java):\d+: error: (.*)", ERROR)
     def error(self, line: Line, match: Match) -> None:
@@ -32,7 +33,7 @@ class Javac(Format):
     @on(r"error: (warnings found and -Werror specified)")
     def warnings(self, line: Line, match: Match) -> None:
         self.fail(line, "", match[1])
-        self.step.doubt("javac failed on its warnings, which are not compared")
+        self.step.hand_over()
 
     @on(r"(\d{1,9}) errors?$", NUMBER)
     def total(self, line: Line, match: Match) -> None:
@@ -54,7 +55,8 @@ class JUnit4(Format):
     def failed(self, line: Line, match: Match) -> bool:
         if self.began is None or int(match[1]) != self.found + 1:
             return False
-        self.step.cut_short |= "(" not in match[2] or match[2].startswith("initializationError")
+        if "(" not in match[2] or match[2].startswith("initializationError"):
+            self.step.stop(LOAD_ERROR)
         self.fail(line, match[2], _thrown(line, r"\d+\) |FAILURES!!!"), test=match[2])
         return True
 
@@ -96,6 +98,11 @@ class Maven(Format):
     name = "maven"
     command = r"mvnw?"
     explained = 0  # failures that no failed goal has claimed yet
+    started: int | None = None
+
+    @on(r"\[INFO\] Scanning for projects")
+    def build(self, line: Line, match: Match) -> None:
+        self.started = line.number
 
     @on(r"(?:\[INFO\] )? T E S T S$", "^[INFO]  T E S T S", "^T E S T S")
     def start(self, line: Line, match: Match) -> None:
@@ -117,76 +124,101 @@ class Maven(Format):
 
     @on(r"\[ERROR\] (\S.*\.java):\[\d+(?:,\d+)?\] (.*)")
     def compile_error(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(BUILD_ERROR)
         self.explained += 1
         self.fail(line, match[1], f"{match[2]} {_symbol(line.after())}", counts=0)
 
     @on(r"\[INFO\] Reactor Summary")
     def modules(self, line: Line, match: Match) -> None:
-        self.step.cut_short |= bool(first(until(line.after(), r"\[INFO\] BUILD", 2000), r".* SKIPPED$", 2000))
+        if first(until(line.after(), r"\[INFO\] BUILD", 2000), r".* SKIPPED$", 2000):
+            self.step.stop("a failed module that others depend on or follow", "`--fail-at-end`")
 
     @on(r"\[INFO\] (?:BUILD FAILURE|.* FAILURE \[)|\[ERROR\] COMPILATION ERROR", FAIL, "^[ERROR] COMP")
     def heading(self, line: Line, match: Match) -> None:
         """The failed goal follows."""
 
-    @on(r"\[ERROR\] Failed to execute goal (?!.*Could not transfer)(.*)")
-    def goal(self, line: Line, match: Match) -> None:
-        rest = until(line.after(), r"\[ERROR\] Failed to execute goal|(?!\[ERROR\])", 2000)
-        crash = first(
-            [line.text, *rest], r".*?(The forked VM terminated|There was (?:a timeout|an error) in the fork)", 2000
-        )
-        if crash or not self.explained or not re.search("There are test failures|Compilation failure|: *$", match[1]):
-            self.step.cut_short = True
-            self.fail(line, "", crash[1] if crash else match[1], counts=0)
-            self.step.doubt("a Maven goal failed, and no known format says why")
+    @on(r"\[ERROR\] Failed to execute goal (.*)")
+    def goal(self, line: Line, match: Match) -> bool:
+        rest = until(line.after(), r"\[ERROR\] Failed to execute goal|(?!\[ERROR\])")
+        if first(
+            [line.text, *rest], r".*?(?:The forked VM terminated|There was (?:a timeout|an error) in the fork)", None
+        ):
+            self.step.stop(CRASH)
+            self.step.doubt("Maven's test process died, and may not have reported all its failures")
+        elif not self.explained or not re.search("There (?:are|were) test failures|Compilation failure|: *$", match[1]):
+            self.step.stop("a failed Maven goal")
+            self.step.hand_over()
+            return False
         if self.began is None:
+            self.began = self.started
             self.end(line)
         self.step.skip(line, len(rest))
+        return True
 
 
 class Gradle(Format):
+    """Tasks run side by side and the two output streams mix, so counts are compared only for the whole build."""
+
     name = "gradle"
     command = r"gradlew?"
-    unfinished = False
 
-    @on(r"> Task \S+ FAILED$|FAILURE: Build (?:failed|completed) with", FAIL)
-    def task(self, line: Line, match: Match) -> None:
-        self.unfinished = True
+    def reset(self) -> None:
+        self.started: int | None = None
+        self.task = ""
+        self.stated = self.failed_suites = 0
+        self.failing = False
+
+    @on(r"> Task (\S+)( FAILED$)?")
+    def heading(self, line: Line, match: Match) -> None:
+        self.started = self.started or line.number
+        self.task = match[1]
+        self.failing |= bool(match[2])
 
     @on(r"(\S.{0,600}? > .*) FAILED$", FAIL)
     def failed(self, line: Line, match: Match) -> None:
-        self.unfinished = True
+        self.failing = True
         said = _thrown(line, r"(?!    |$)")
-        self.fail(line, match[1], re.sub(r" at \w+\.\w+:\d+", "", said), test=match[1])
+        # By default Gradle gives no message, so only the place tells one assertion from another.
+        place = re.match(r"[\w.$]+ at (\w+\.\w+:\d+)", said)
+        said = re.sub(r" at \w+\.\w+:\d+", "", said)
+        project = self.task.rpartition(":")[0]
+        self.fail(line, f"{project} {match[1]}", said, test=match[1], at=place[1] if place else "")
 
     @on(r"\d+ tests? completed, (\d{1,9}) failed", NUMBER)
     def total(self, line: Line, match: Match) -> None:
-        self.end(line, int(match[1]))
+        self.stated += int(match[1])
 
     @on(r"\* What went wrong:$")
     def cause(self, line: Line, match: Match) -> None:
-        lines = until(line.after(), r"\* Try:|BUILD FAILED", 2000)
-        if first(lines, r"> There were failing tests", 2):
-            pass
-        elif first(lines, r" *> Compilation (?:failed|error)", 4) and self.step.build_errors:
-            self.step.cut_short = True
-        elif first(lines, r" *> Could not (?:GET|HEAD|download) "):
-            self.fault(line, gist(lines, limit=3))
+        self.failing = True
+        lines = until(line.after(), r"\* Try:|\* What went wrong|BUILD FAILED")
+        carries_on = "--continue" in self.step.script.text
+        if first(lines, r"> There were failing tests"):
+            self.failed_suites += 1
+            if first(lines, r"Execution failed for task ':[^']+:") and not carries_on:  # one of several projects
+                self.step.stop(FIRST_FAILURE, "`--continue`")
+        elif first(lines, r" *> Compilation (?:failed|error)") and self.step.build_errors:
+            self.step.stop(BUILD_ERROR)
         else:
-            self.step.cut_short = True
-            self.fail(line, "", gist(lines, limit=4), counts=0)
-            self.step.doubt("a Gradle task failed, and no known format says why")
-        self.step.skip(line, len(lines))
+            self.step.hand_over()
+            if first(lines, r".*Process 'Gradle Test Executor"):
+                self.step.stop(CRASH)
+                self.step.doubt("Gradle's test process died, and may not have reported all its failures")
+            elif not carries_on:
+                self.step.stop("a failed Gradle task", "`--continue`")
 
-    @on(r"BUILD FAILED in ")
+    @on(r"BUILD (FAILED|SUCCESSFUL) in ", "^BUILD ")
     def closing(self, line: Line, match: Match) -> None:
-        self.unfinished = False
-        self.end(line, 0)
-        self.epilogue(line, r"\d+ actionable tasks?|Configuration cache entry|Publishing [Bb]uild [Ss]can|https://")
+        stated = max(self.stated, self.failed_suites)
+        if stated > self.found:
+            self.step.doubt(f"gradle counts {stated} failures, but {self.found} were read")
+        if not self.step.handed_over:
+            self.began = self.started
+        self.end(line)
 
     def finish(self) -> None:
-        self.found += self.unfinished
-        super().finish()
+        if self.failing:
+            self.step.doubt("gradle did not print its summary")
 
 
 Kotlin = one_line("kotlin", r"e: (?P<where>\S+\.kts?):\d+:\d+ (?P<what>.*)", builds=True)

@@ -5,8 +5,9 @@ import re
 from itertools import dropwhile, islice
 
 from mergebot.triage.cues import NUMBER
-from mergebot.triage.format import Format, Match, first, gist, on, tally, thrown, until
+from mergebot.triage.format import Format, Match, first, gist, in_file, on, statement, tally, thrown, until
 from mergebot.triage.lines import Line
+from mergebot.triage.step import CRASH, FIRST_FAILURE, LOAD_ERROR
 
 
 class Jest(Format):
@@ -32,25 +33,27 @@ class Jest(Format):
     def failed(self, line: Line, match: Match) -> None:
         if not self.file:
             return
-        said = thrown(until(line.after(), r" {0,3}\S"), r" +(?:> *)?\d+ \|| +at .*[:(]")
+        report = until(line.after(), r" {0,3}\S")
+        said = thrown(report, r" +(?:> *)?\d+ \|| +at .*[:(]")
         self.files.add(self.file)
         if match[1] == "Test suite failed to run":
-            self.step.cut_short = True
+            self.step.stop(LOAD_ERROR)
             self.fail(line, self.file, f"{match[1]}: {said}", counts=0)
         else:
             self.tests.add((self.file, match[1]))
-            self.fail(line, f"{self.file} {match[1]}", said, test=match[1])
+            self.fail(line, f"{self.file} {match[1]}", said, test=in_file(self.file, match[1]), at=statement(report))
 
-    @on(r"Jest: (.*threshold.*?)(?:: -?[\d.]+%?)?$")
+    @on(r"Jest: .*threshold")
     def coverage(self, line: Line, match: Match) -> None:
-        self.fail(line, "", match[1], counts=0)
+        self.fall_short(line)
 
     @on(r"Test Suites: (.*)")
     def total(self, line: Line, match: Match) -> None:
         tests = first(line.after(), r"Tests: (.*)", 1)
         if not tests:
             return
-        self.step.cut_short |= " of " in match[1]
+        if " of " in match[1]:
+            self.step.stop(FIRST_FAILURE, "leaving out `--bail`")
         if tally(match[1], "failed") != len(self.files):
             self.step.doubt(f"jest counts {tally(match[1], 'failed')} failed files, but {len(self.files)} were read")
         stated = tally(tests[1], "failed")
@@ -82,7 +85,7 @@ class Vitest(Format):
         report = until(dropwhile(lambda text: text.startswith(" FAIL  "), line.after()), "⎯")
         said = thrown(report, r" ❯ | +at ")
         if self.listing == "Suites":
-            self.step.cut_short = True
+            self.step.stop(LOAD_ERROR)
             self.fail(line, match[1].partition(" [ ")[0], said, counts=0)
         else:
             self.fail(line, match[1], said, test=match[1])
@@ -91,13 +94,13 @@ class Vitest(Format):
 
     @on(r"⎯+ (Unhandled Error|Unhandled Rejection|Uncaught Exception|Startup Error) ⎯", "^⎯")
     def unhandled(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(CRASH)
         self.annotations += 1
         self.fail(line, match[1], gist(line.after(), r" ❯ |⎯| +at "))
 
-    @on(r"ERROR: (Coverage for \w+) .* does not meet")
+    @on(r"ERROR: Coverage for \w+ .* does not meet")
     def coverage(self, line: Line, match: Match) -> None:
-        self.fail(line, "", f"{match[1]} is below its threshold", counts=0)
+        self.fall_short(line)
 
     @on(r" *Test Files  ")
     def total(self, line: Line, match: Match) -> None:
@@ -144,18 +147,21 @@ class Mocha(Format):
         lines = [match[2], *until(line.after(), r"  \d+\) | +at .*[:(]")]
         titles = next((at for at, text in enumerate(lines) if text.endswith(":")), 0) + 1
         test = " ".join(text.strip() for text in lines[:titles]).removesuffix(":")
-        self.step.cut_short |= '" hook' in test
-        report = until(islice(line.after(), titles - 1, None), r"  \d+\) ")
-        self.fail(line, test, thrown(report, r" +at .*[:(]"), test=test)
+        if '" hook' in test:
+            self.step.stop(LOAD_ERROR)
+        message = lines[titles:]
+        stack = until(islice(line.after(), len(lines) - 1, None), r"(?! +(?:at |Caused by: ))")
+        frame = first(reversed(stack), r" +at (?:.*\()?(?!node:|internal/|.*node_modules)(\S+?):\d+:\d+\)?$")
+        file = frame[1] if frame else ""
+        self.fail(line, f"{file} {test}", thrown(message + stack, r" +at .*[:(]"), test=in_file(file, test))
         if self.found == self.stated:
             self.end(line)
-            stack = until(list(line.after())[len(lines) - 1 :], r"(?! +(?:at |Caused by: ))")
             self.step.skip(line, len(lines) - 1 + len(stack) if stack else titles)
         return True
 
     @on(r" ?Exception during run: (.*)")
     def broke(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(LOAD_ERROR)
         self.fail(line, "", f"{match[1]} " + gist(line.after(), r" +at "), counts=0)
 
 

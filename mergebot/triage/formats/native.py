@@ -5,6 +5,7 @@ import re
 from mergebot.triage.cues import ERROR
 from mergebot.triage.format import Format, Match, first, gist, on, one_line, until
 from mergebot.triage.lines import Line
+from mergebot.triage.step import BUILD_ERROR, FIRST_FAILURE
 
 _SOURCE = r"(?:c|cc|cpp|cxx|c\+\+|C|h|hh|hpp|hxx|inc|inl|ipp|tcc|def|cu|cuh|hip|m|mm|s|S)"
 _UNLINKED = re.compile(
@@ -17,7 +18,7 @@ _GOLD = r"(?:\S+\.o:)?([^\s:]+):function [^:]*: error: (undefined reference to '
 
 class Compiler(Format):
     name = "cc"
-    builds = True
+    stops = BUILD_ERROR
     summarises = False
 
     def reset(self) -> None:
@@ -37,6 +38,7 @@ class Compiler(Format):
         for at, found in reversed(errors):
             *where, what = filter(None, found.groups())
             self.fail(line.number - at, "".join(where), what)
+            self.step.explain(line.number - at)
         return bool(errors or first(line.before(), _GOLD, 1))
 
     @on(r"(?:\d+ warnings? and )?(\d{1,9}) errors? generated", ERROR)
@@ -64,7 +66,7 @@ Msvc = one_line(
 
 class CMake(Format):
     name = "cmake"
-    builds = True
+    stops = BUILD_ERROR
     summarises = False
 
     @on(r"CMake Error(?: (?:at|in) (.*?)(?::\d+)?(?: \(\w+\))?)?:(?: (.*))?$")
@@ -76,7 +78,8 @@ class Make(Format):
     """A failed target needs a failure of some other format to explain it."""
 
     name = "make"
-    wraps = builds = True
+    wraps = True
+    stops = BUILD_ERROR
     summarises = False
 
     def reset(self) -> None:
@@ -88,19 +91,20 @@ class Make(Format):
         depth, self.deepest = self.deepest, int(match[1] or 0)
         if not (match[3] == "Error 2" and depth > self.deepest):  # else it passes on the failure of the make below it
             self.failure(line, match)
-        if self.step.build_errors or self.step.unexplained_from is None:
-            self.step.watch_after(line.number)
+        goals = next((command.split() for command in self.step.script.commands if command.startswith("make ")), [])
+        last_goal = next((word for word in reversed(goals[1:]) if re.fullmatch(r"[a-z][\w-]*", word)), match[2])
+        if not match[1] and match[2] != last_goal and not {"-k", "--keep-going"} & set(goals):
+            self.step.stop(BUILD_ERROR if self.step.build_errors else FIRST_FAILURE, "`make -k`")
 
     def failure(self, line: Line, match: Match) -> None:
         seen, self.seen = self.seen, self.step.recognised
-        if not re.fullmatch(r"Error \d\d?|Error 10\d", match[3]):
+        if not re.fullmatch(r"Error (?:\d\d?|1[01]\d|12[0-367]|255)", match[3]):
             self.fail(line, match[2], match[3])
             self.step.doubt(f"make's target {match[2]} crashed")
         elif self.step.build_errors > self.found:
             self.fail(line, match[2], match[3])
         elif self.seen <= seen:
-            self.suspect(line, f"make: {match[2]}: {match[3]}")
-            self.step.doubt(f"make's target {match[2]} failed, and no known format says why")
+            self.step.hand_over(mixed=True)
 
     @on(r"g?make(?:\[\d+\])?: \*\*\* (No rule to make target .*)", "^make", "^gmake")
     def no_rule(self, line: Line, match: Match) -> None:
@@ -108,20 +112,15 @@ class Make(Format):
         self.fail(line, "", match[1])
         self.step.build_errors += 1
 
-    @on(r"g?make(?:\[\d+\])?: (?:(\*\*\* Waiting)|Target .* not remade)", "^make", "^gmake")
-    def went_on(self, line: Line, match: Match) -> None:
-        """With -j or -k, what other targets print after a failure is a matter of timing."""
-        if self.step.build_errors:
-            self.step.unexplained_from = None if match[1] else line.number + 1
-
-    @on(r"g?make(?:\[\d+\])?: (?:Leaving|Entering) dir", "^make", "^gmake")
-    def chatter(self, line: Line, match: Match) -> None:
-        """It says nothing about what failed."""
+    @on(r"g?make(?:\[\d+\])?: \*\*\* Waiting", "^make", "^gmake")
+    def waiting(self, line: Line, match: Match) -> None:
+        """With -j, whether it has to wait is a matter of timing."""
 
 
 class Ninja(Format):
     name = "ninja"
-    wraps = builds = True
+    wraps = True
+    stops = BUILD_ERROR
 
     def reset(self) -> None:
         self.target: tuple[str, int] | None = None  # the last one that failed, and the step's failures by then
@@ -147,7 +146,7 @@ class Ninja(Format):
 
     def settle(self) -> None:
         if self.target and self.target[1] == self.step.recognised:
-            self.step.doubt(f"ninja's target {self.target[0][:200]} failed, and no known format says why")
+            self.step.hand_over(mixed=True)
         self.target = None
 
 

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
+from mergebot.triage import scrub
 from mergebot.triage.cues import ERROR, NUMBER
-from mergebot.triage.format import DOTS, Format, Match, first, gist, on, tally, until
+from mergebot.triage.format import DOTS, Format, Match, first, gist, on, statement, tally, until
 from mergebot.triage.formats.general import python_frames
 from mergebot.triage.formats.python import causes, exception, with_source
 from mergebot.triage.lines import Line
-from mergebot.triage.step import MAX_FAILURES
+from mergebot.triage.step import CRASH, LOAD_ERROR, MAX_FAILURES
 
 _REPORT_ENDS = r"_++ (?![_ ]*$).* _++$|=++ .* =++$|-+ (?:Captured|generated|coverage)|!!+ "
 _LISTING_ENDS = (
@@ -26,6 +27,7 @@ class Entry:
     name: str
     message: str
     file: str = ""
+    statement: str = ""
 
 
 class Pytest(Format):
@@ -70,9 +72,10 @@ class Pytest(Format):
     def report(self, line: Line, match: Match) -> bool:
         if self.section not in ("FAILURES", "ERRORS"):
             return False
-        body = until(line.after(), _REPORT_ENDS, 3000)
+        body = until(line.after(), _REPORT_ENDS)
         file = first(reversed(body), r"(\S+\.py):\d+: ", 3000)
-        self.keep(self.reports, self.section, Entry(line.number, match[1], _message(body), file[1] if file else ""))
+        entry = Entry(line.number, match[1], _message(body), file[1] if file else "", statement(body))
+        self.keep(self.reports, self.section, entry)
         return True
 
     @on(r"(FAILED|ERROR|SUBFAIL(?:ED)?)(?: \[[\d.]+s\])?(?: |(?=[\[(]))(\S.*)", "^FAILED", "^ERROR ", "^SUBFAIL")
@@ -91,24 +94,28 @@ class Pytest(Format):
     def stopped(self, line: Line, match: Match) -> bool:
         if not re.match(r"stopping after|.*Interrupt|.*Exit\b", match[1]):
             return False
-        self.step.cut_short = True
-        if not re.search(r"stopping after|during collection", match[1]):
+        if "stopping after" in match[1]:
+            self.step.stop("`pytest -x`", "leaving out `-x` and `--maxfail`")
+        elif "during collection" in match[1]:
+            self.step.stop(LOAD_ERROR, "`--continue-on-collection-errors`")
+        else:
+            self.step.stop(CRASH)
             self.fail(line, "", match[1], counts=0)
         return True
 
     @on(r"INTERNALERROR> ([\w.]+(?:Error|Exception)\b.*)")
     @on(r"(ERROR: (?:file or directory not found|not found|usage): .*)", "^ERROR: ")
     def broke(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(CRASH)
         self.fail(line, "", match[1], counts=0)
 
-    @on(r"(?:FAIL|ERROR:) (Required test coverage of \S+ not reached|Coverage failure)", "^FAIL Req", "^ERROR: Cov")
+    @on(r"(?:FAIL|ERROR:) (?:Required test coverage of \S+ not reached|Coverage failure)", "^FAIL Req", "^ERROR: Cov")
     def coverage(self, line: Line, match: Match) -> None:
-        self.fail(line, "", match[1], counts=0)
+        self.fall_short(line)
 
     @on(r"ImportError while loading conftest '(.*)'")
     def conftest(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(LOAD_ERROR)
         self.fail(line, match[1], _message(list(islice(line.after(), 200))), counts=0)
 
     @on(r"(.*?)Fatal Python error: (.*)", ERROR)
@@ -119,7 +126,8 @@ class Pytest(Format):
         progress = [match[1], *islice(line.before(), line.number - self.began)]
         if len(progress) <= line.number - self.began or any(map(_PROGRESS_FAILED.match, progress)):
             self.step.doubt("pytest crashed before it named the tests that had failed")
-        self.step.cut_short = self.step.crashed = True
+        self.step.crashed = True
+        self.step.stop(CRASH)
         self.fail(line, python_frames(line), match[2], counts=0)
         self.began = self.step.runner = None
         return True
@@ -127,7 +135,7 @@ class Pytest(Format):
     def keep(self, entries: dict[str, list[Entry]], word: str, entry: Entry) -> None:
         kept = entries["ERROR" if word.startswith("ERROR") else "FAILED"]
         if len(kept) <= MAX_FAILURES:
-            entry.message = entry.message[:1000]
+            entry.message = scrub.abridged(entry.message)
             kept.append(entry)
 
     def flush(self) -> None:
@@ -135,7 +143,9 @@ class Pytest(Format):
             reports = self.reports[word]
             if not listed:  # `-r` without `f` or `E` leaves only the reports
                 for report in reports:
-                    self.failure(report.line, f"{report.file} {report.name}", report.message, report.name)
+                    self.failure(
+                        report.line, f"{report.file} {report.name}", report.message, report.name, report.statement
+                    )
                 continue
             paired = len(reports) == len(listed)  # pytest prints both in the same order
             for at, entry in enumerate(listed):
@@ -143,13 +153,18 @@ class Pytest(Format):
                 if word == "ERROR":
                     phase = re.match(r"ERROR (at \w+|collecting)", reports[at].name) if paired else None
                     message = f"error {phase[1]}: {message}" if phase else f"error: {message}"
-                    self.step.cut_short |= "::" not in entry.name
-                self.failure(entry.line, entry.name, message, entry.name)
+                    if "::" not in entry.name:
+                        self.step.stop(LOAD_ERROR)
+                self.failure(entry.line, entry.name, message, entry.name, reports[at].statement if paired else "")
         self.reset()
 
-    def failure(self, line: int, where: str, message: str, test: str) -> None:
-        self.step.cut_short |= bool(re.search(r"ERROR collecting|crashed while running", f"{test} {message}"))
-        self.fail(line, where, re.sub(r"'gw\d+'", "", message), test=test)
+    def failure(self, line: int, where: str, message: str, test: str, at: str) -> None:
+        if "ERROR collecting" in test:
+            self.step.stop(LOAD_ERROR)
+        if "crashed while running" in message:
+            self.step.stop(CRASH)
+            message = re.sub(r"'gw\d+'", "", message)
+        self.fail(line, where, message, test=test, at=at)
 
     def finish(self) -> None:
         self.flush()
@@ -182,4 +197,4 @@ def _message(body: list[str]) -> str:
         return native
     if expected := first(body, r"Expected(?::| nothing)"):  # a doctest
         return gist(body[body.index(expected.string) :], r"\S+:\d+: ")
-    return gist((text for text in body if not re.match(r"\[gw\d+\] ", text)), limit=2)
+    return gist(text for text in body if not re.match(r"\[gw\d+\] ", text))

@@ -7,6 +7,7 @@ from mergebot.triage.cues import ERROR, FAIL, NUMBER, PLACE
 from mergebot.triage.format import DOTS, Format, Match, first, gist, on, until
 from mergebot.triage.formats.faults import blames_network
 from mergebot.triage.lines import Line
+from mergebot.triage.step import BUILD_ERROR, CRASH, LOAD_ERROR
 
 
 class Unittest(Format):
@@ -22,9 +23,10 @@ class Unittest(Format):
         if not first(line.before(), "={70}$", 1):
             return False
         self.begin(line)
-        body = until(line.after(), r"={70}$|Ran \d+ tests? in |Stdout:$|Stderr:$", 2000)
-        self.step.cut_short |= bool(re.search(r"_FailedTest|^setUp(?:Class|Module)", match[2]))
-        self.fail(line, match[2], exception(body) or match[1], test=match[2])
+        body = until(line.after(), r"={70}$|Ran \d+ tests? in |Stdout:$|Stderr:$")
+        if re.search(r"_FailedTest|^setUp(?:Class|Module)", match[2]):
+            self.step.stop(LOAD_ERROR)
+        self.fail(line, match[2], exception(body) or match[1], test=match[2], at=_first_statement(body))
         return True
 
     @on(r"Ran (\d{1,9}) tests? in [\d.]+s$")
@@ -38,7 +40,8 @@ class Unittest(Format):
 
 class Traceback(Format):
     name = "python"
-    anywhere = builds = True
+    anywhere = True
+    stops = CRASH
     summarises = False
     error_line = 0
 
@@ -50,25 +53,22 @@ class Traceback(Format):
         if not error or not frame:
             self.step.doubt(f"the traceback at line {line.number} has no end")
             return False
-        number = self.error_line = line.number + len(frames) + 1
-        if not first(frames, r"\S", 2000):
+        if blames_network(error) or "returned non-zero exit" in error:  # a fault, or an exit code by another name
+            self.step.skip(line, 0 if first(frames, r"\S", None) else len(frames))
+            return True
+        number = line.number + len(frames) + 1
+        more = gist(islice(line.after(), len(frames) + 1, None), r"\S" if error.endswith(":") else r"(?! )")
+        self.fail(number, f"{_module(frame[1])} {frame[2] or ''}", f"{with_source(error, frames)} {more}")
+        self.error_line = number
+        self.step.explain(number)
+        if not first(frames, r"\S", None):
             self.step.skip(line, len(frames) + 1)
-        if blames_network(error):
-            self.fault(number, error)
-        elif "returned non-zero exit" in error:  # an exit code by another name
-            self.suspect(number, error)
-        else:
-            more = gist(islice(line.after(), len(frames) + 1, None), r"\S" if error.endswith(":") else r"(?! )")
-            self.fail(number, f"{_module(frame[1])} {frame[2] or ''}", f"{with_source(error, frames)} {more}")
         return True
-
-    @on(r"[\w.]+(?::|$)", ERROR)
-    def already_read(self, line: Line, match: Match) -> bool:
-        return line.number == self.error_line
 
     @on(r"((?:Syntax|Indentation|Tab)Error: .*)", ERROR)
     def syntax(self, line: Line, match: Match) -> bool:
-        if frame := first(line.before(), r'  File "(.*)", line \d+$', 3):
+        frame = first(line.before(), r'  File "(.*)", line \d+$', 3)
+        if frame and line.number != self.error_line:
             self.fail(line, frame[1], match[1])
         return bool(frame)
 
@@ -86,7 +86,8 @@ class Mypy(Format):
 
     @on(r"Found (\d{1,9}) errors? in \d+ files? \((checked|errors prevented)")
     def total(self, line: Line, match: Match) -> None:
-        self.step.cut_short |= match[2] != "checked"
+        if match[2] != "checked":
+            self.step.stop(BUILD_ERROR)
         self.end(line, int(match[1]))
 
 
@@ -95,13 +96,11 @@ class Ruff(Format):
 
     name = "ruff"
     command = "ruff"
-    summarises = False
 
     @on(r" *--> (.*\.(?:pyi?|ipynb))(?::cell \d+)?:\d+:\d+$")
     def full(self, line: Line, match: Match) -> bool:
         title = first(line.before(), r"(?:[A-Z]+\d+ |[a-z-]+(?:\[[\w-]+\])?: ).*", 1)
         if title and not title[0].startswith(("help: ", "info: ", "note: ")):
-            self.summarises = True
             self.fail(line.number - 1, match[1], title[0].replace(" [*]", ""))
         return bool(title)
 
@@ -109,14 +108,12 @@ class Ruff(Format):
     @on(r"(\S+\.pyi?):\d+: (\[[\w-]+\] .*)", PLACE)
     def concise(self, line: Line, match: Match) -> None:
         self.fail(line, match[1], match[2].replace(" [*]", ""))
-        self.step.watch_after(line.number)
         self.epilogue(line, r" +help: ")
 
     @on(r" +\d+:\d+ +([A-Z]+\d+ .*)", NUMBER)
     def grouped(self, line: Line, match: Match) -> bool:
         file = first(line.before(), r"(\S+\.pyi?):$|(?! +\d+:\d+ )", 5000)
         if file and file[1]:
-            self.summarises = True
             self.fail(line, file[1], match[1].replace(" [*]", ""))
         return bool(file and file[1])
 
@@ -135,6 +132,13 @@ def exception(lines: list[str]) -> str:
         return ""
     start = next((at for at in range(last, len(lines)) if lines[at][:1].strip()), len(lines))
     return with_source(gist(lines[start:], r"-{70}$|To execute this test"), lines[:start]) + causes(lines[:start])
+
+
+def _first_statement(report: list[str]) -> str:
+    """Gives the source of a traceback's outermost frame in a test."""
+    frame = next((at for at, text in enumerate(report) if re.match(r'  File ".*, in test', text)), len(report))
+    source = first(report[frame + 1 :], r"    (\S.*)", 1)
+    return source[1] if source else ""
 
 
 def causes(lines: list[str]) -> str:

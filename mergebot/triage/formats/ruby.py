@@ -1,10 +1,12 @@
 """rspec and minitest."""
 
 import re
+from itertools import islice
 
 from mergebot.triage.cues import NUMBER
-from mergebot.triage.format import DOTS, Format, Match, first, gist, on, tally, until
+from mergebot.triage.format import DOTS, Format, Match, first, gist, in_file, on, tally, until
 from mergebot.triage.lines import Line
+from mergebot.triage.step import LOAD_ERROR
 
 
 class Rspec(Format):
@@ -25,15 +27,15 @@ class Rspec(Format):
     def failed(self, line: Line, match: Match) -> bool:
         if not self.listing or int(match[1]) != self.found + 1:
             return False
-        body = until(line.after(), r"  \d+\) |Finished in |Top \d+ slowest ", 1000)
+        body = until(line.after(), r"  \d+\) |Finished in |Top \d+ slowest ")
         file = first(body, r" +# (\S+_spec\.rb):\d+", 1000)
         said = gist(text for text in body if not text.lstrip().startswith("# "))
-        self.fail(line, f"{file[1] if file else ''} {match[2]}", said, test=match[2])
+        self.fail(line, f"{file[1] if file else ''} {match[2]}", said, test=in_file(file[1] if file else "", match[2]))
         return True
 
     @on(r"An error occurred (while loading \S+|in an? .* hook)")
     def broke(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(LOAD_ERROR)
         body = until(line.after(), r"# ")
         start = next((at for at, text in enumerate(body) if text.startswith("Failure/Error")), 0)
         self.begin(line)
@@ -57,7 +59,7 @@ class Minitest(Format):
 
     @on(r" *(?:\d+\) )?(?:Failure|Error):$", NUMBER, "^Failure:", "^Error:")
     def failed(self, line: Line, match: Match) -> bool:
-        title = first(line.after(), r"(\S.*?#.*?)(?: \[.*:\d+\])?:$", 1)
+        title = first(line.after(), r"(\S.*?#.*?)(?: \[(.*):\d+\])?:$", 1)
         if not title:
             return False
         self.begin(line)
@@ -65,7 +67,10 @@ class Minitest(Format):
             line.after(), r" *(?:\d+\) )?(?:Failure|Error|Skipped):$|\d+ runs, |    \S+:\d+:in |(?:bin/)?rails test "
         )
         name = re.sub(r"#test_\d{4}_(?!anonymous$)", "#", title[1])  # specs are numbered in the order of their file
-        self.fail(line.number + 1, name, gist(body[1:]), test=title[1])
+        frames = until(islice(line.after(), len(body), None), r"(?!    \S)")
+        frame = first(reversed(frames), r"    (\S*(?:_test|_spec|test_\w+)\.rb):\d+")
+        file = title[2] or (frame[1] if frame else "")
+        self.fail(line.number + 1, f"{file} {name}", gist(body[1:]), test=title[1])
         return True
 
     @on(r"\d+ (?:runs|tests), \d+ assertions, \d+ failures, \d+ errors", NUMBER)

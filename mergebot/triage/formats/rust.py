@@ -1,18 +1,21 @@
-"""cargo build, clippy and test."""
+"""cargo build, clippy, test and nextest."""
 
 import re
 
+from mergebot.triage import scrub
 from mergebot.triage.cues import ERROR
-from mergebot.triage.format import Format, Match, first, gist, on, until
+from mergebot.triage.format import Format, Match, first, gist, on, tally, until
 from mergebot.triage.lines import Line
-from mergebot.triage.step import MAX_FAILURES
+from mergebot.triage.step import BUILD_ERROR, CRASH, FIRST_FAILURE, MAX_FAILURES
 
 _PANIC_ENDS = r"[.F]*(?:note: |stack backtrace:|test \S+ .*\.\.\. |FAILED$|thread '|---- |failures:$)|[.F]+$"
+_NEXTEST_FAILED = r"FAIL(?: \+ LEAK)?|SIG[A-Z]+|ABORT|TIMEOUT|LEAK-FAIL|XFAIL"
+_NEXTEST_STATUS = r" *(?:[A-Z][A-Z\d /+-]+|Summary) \[[ >\d.]+s?\] | *Cancell?ing |error: test run failed|─{12}$|-{12}$"
 
 
 class Rustc(Format):
     name = "rustc"
-    builds = True
+    stops = BUILD_ERROR
 
     def reset(self) -> None:
         self.stated = self.most = 0
@@ -21,11 +24,6 @@ class Rustc(Format):
     def total(self, line: Line, match: Match) -> None:
         self.stated += int(match[1] or 1)
         self.most = max(self.most, int(match[1] or 1))
-        self.step.watch_after(line.number)
-
-    @on(r"warning: build failed, waiting for other jobs")
-    def waiting(self, line: Line, match: Match) -> None:
-        self.step.unexplained_from = None  # what they print is a matter of timing
 
     @on(r"error(\[E\d+\])?: (.*)")
     def error(self, line: Line, match: Match) -> bool:
@@ -43,7 +41,10 @@ class Rustc(Format):
 
     def finish(self) -> None:
         # cargo prints an error once, though a crate and its tests both count it.
-        if not self.most <= self.found <= self.stated:
+        if self.stated and not self.found:  # an error without a place, such as the linker's
+            self.step.stop(BUILD_ERROR)
+            self.step.hand_over()
+        elif self.found < self.most:
             self.step.doubt(f"cargo counts {self.stated} errors, but {self.found} were read")
 
 
@@ -66,7 +67,7 @@ class CargoTest(Format):
 
     @on(r"---- (.*) stdout ----$")
     def output(self, line: Line, match: Match) -> None:
-        body = until(line.after(), r"---- .* stdout ----$|failures:$", 2000)
+        body = until(line.after(), r"---- .* stdout ----$|failures:$")
         if not first(body, r"thread '.*panicked at", 2000):  # it returned an error, or should have panicked
             self.remember(match[1], line, " ".join(text for text in body if re.match("[Ee]rror|note: test", text)))
         self.current = match[1]
@@ -75,7 +76,7 @@ class CargoTest(Format):
     def panic(self, line: Line, match: Match) -> None:
         text = f"{match[2]} " + gist(line.after(), _PANIC_ENDS if self.began else f"$|{_PANIC_ENDS}")
         if self.began is None:
-            self.step.cut_short = True
+            self.step.stop(CRASH)
             self.fail(line, match[1], text, counts=0)
         else:
             self.remember(self.current or match[1], line, text)
@@ -95,10 +96,11 @@ class CargoTest(Format):
 
     @on(r"error: (?:doc)?test failed, to rerun pass")
     def stopped(self, line: Line, match: Match) -> None:
-        self.step.cut_short |= "--no-fail-fast" not in self.step.script  # later test binaries do not run
+        if "--no-fail-fast" not in self.step.script.text:  # later test binaries do not run
+            self.step.stop(FIRST_FAILURE, "`--no-fail-fast`")
         cause = first(line.after(), r"  process didn't exit successfully: .*` \((.*)\)", 3)
         if cause and cause[1] != "exit status: 101":
-            self.step.cut_short = True
+            self.step.stop(CRASH)
             self.fail(line, self.binary, cause[1], counts=0)
         if self.began is not None:
             self.abandon()
@@ -111,7 +113,67 @@ class CargoTest(Format):
         if len(self.messages) < MAX_FAILURES:
             # A test's own panic may only pass on that of a thread which it started.
             number, earlier = self.messages.get(name, (line.number, ""))
-            self.messages[name] = (number, f"{earlier} {text[:1000]}"[:4000])
+            self.messages[name] = (number, scrub.abridged(f"{earlier} {text}"))
 
 
-FORMATS: list[type[Format]] = [Rustc, CargoTest]
+class Nextest(Format):
+    """It reports a test when it ends, and again after the count if it failed on every try."""
+
+    name = "nextest"
+    command = r"cargo(?: \+\S+)? nextest"
+
+    def reset(self) -> None:
+        self.messages: dict[str, str] = {}
+        self.listed: dict[str, tuple[int, str]] = {}
+        self.stated: int | None = None
+
+    @on(r" +Starting \d+ tests? across \d+ binar")
+    def start(self, line: Line, match: Match) -> None:
+        self.restart(line)
+
+    @on(
+        rf" *(?:TRY \d+ )?({_NEXTEST_FAILED}) \[[ \d.]+s\] (?:\([ \d/─]+\) )?(.*)",
+        *(f"^{word}" for word in ("TRY ", "FAIL", "SIG", "ABORT", "TIMEOUT", "LEAK-FAIL", "XFAIL [")),
+    )
+    def failed(self, line: Line, match: Match) -> None:
+        self.begin(line)
+        test = " ".join(match[2].split())
+        report = [text.strip() for text in until(line.after(), _NEXTEST_STATUS)]
+        if len(self.messages) < MAX_FAILURES and (said := _nextest_message(report)):
+            self.messages[test] = scrub.abridged(said)
+        if self.stated is not None and len(self.listed) <= MAX_FAILURES:
+            self.listed[test] = (line.number, match[1])
+
+    @on(r" +Summary \[[ \d.]+s\] \d+(/\d+)? tests? run: (.*)")
+    def total(self, line: Line, match: Match) -> None:
+        self.begin(line)
+        if match[1]:
+            self.step.stop(FIRST_FAILURE, "`--no-fail-fast`")
+        self.stated = tally(match[2], "failed|timed out|exec failed")
+        if not self.stated:
+            self.end(line, 0)
+
+    @on(r"error: test run failed$")
+    def closing(self, line: Line, match: Match) -> bool:
+        if self.stated is None:
+            return False
+        for test, (number, status) in self.listed.items():
+            self.fail(number, test, f"{status} {self.messages.get(test, '')}", test=test)
+            if test not in self.messages and status == "FAIL":
+                self.step.doubt(f"nextest does not show why {test[:200]} failed")
+        self.end(line, self.stated)
+        return True
+
+
+def _nextest_message(report: list[str]) -> str:
+    """Gives a test's panics, or the error that it returned."""
+    said = []
+    for at, text in enumerate(report):
+        if panic := re.match(r"thread '.*?'(?: \(\d+\))? panicked at (.*)", text):
+            said.append(f"{panic[1]} {gist(report[at + 1 :], _PANIC_ENDS + '|─|--- ')}")
+        elif re.match(r"Error: |note: test did not|fatal runtime error", text):
+            said.append(gist(report[at:], r"$|test \S+ \.\.\. |─"))
+    return " ".join(said)
+
+
+FORMATS: list[type[Format]] = [Rustc, CargoTest, Nextest]

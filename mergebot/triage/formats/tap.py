@@ -4,8 +4,9 @@
 import re
 
 from mergebot.triage.cues import FAIL
-from mergebot.triage.format import Format, Match, first, gist, on, thrown, until
+from mergebot.triage.format import Format, Match, first, gist, in_file, on, thrown, until
 from mergebot.triage.lines import Line
+from mergebot.triage.step import CRASH
 
 _DIRECTIVE = r"(?i).*(?<!\\)# *(?:TODO|SKIP)"
 
@@ -44,7 +45,7 @@ class Tap(Format):
         self.begin(line)
         self.results += not match[1]
         details = until(
-            line.after(), rf"(?!{match[1]}(?:  |#(?! Subtest))|$)| *(?:not )?ok | *# (?:Subtest|Looks like)", 500
+            line.after(), rf"(?!{match[1]}(?:  |#(?! Subtest))|$)| *(?:not )?ok | *# (?:Subtest|Looks like)"
         )
         if f"{match[1]}  ..." in details:  # comments after the YAML block are the next file's output
             del details[details.index(f"{match[1]}  ...") + 1 :]
@@ -65,15 +66,21 @@ class Tap(Format):
             self.found += counts
             return
         if re.search(r"(?m)^ *(?:exitCode|signal): |failureType: '(?:cancelled|testTimeout|hookFailed)", text):
-            self.step.cut_short = True
+            self.step.stop(CRASH)
             details = [*details, *(row for row in until(line.before(), r"(?!#)") if re.match(r"# \w*Error\b", row))]
         file = re.search(r"(?m)^ *(?:location: '|fileName: )(.*?)(?::\d+:\d+')?$", text)
         test = " > ".join([*(title for at, title in sorted(self.parents.items()) if at < indent), name])
-        self.fail(line, f"{file[1] if file else ''} {test}", _said(details), test=test, counts=counts)
+        self.fail(
+            line,
+            f"{file[1] if file else ''} {test}",
+            _said(details),
+            test=in_file(file[1] if file else "", test),
+            counts=counts,
+        )
 
     @on(r"Bail out!(.*)")
     def bail(self, line: Line, match: Match) -> None:
-        self.step.cut_short = True
+        self.step.stop(CRASH)
         self.fail(line, "", line.text)
 
     @on(r"# (?:fail +|Looks like you failed )(\d{1,9})", "^# fail ", "^# Looks like you failed")
@@ -139,7 +146,7 @@ class Prove(Format):
     @on(r"# Looks like your test exited with \d+")
     def died(self, line: Line, match: Match) -> None:
         cause = first(line.before(), r"(?!#).+", 4)
-        self.step.cut_short = True
+        self.step.stop(CRASH)
         self.fail(line, "", f"died: {cause[0] if cause else ''}", counts=0)
 
     @on(r"(\S+) +\(Wstat: (\d+).* Failed: (\d{1,9})\)$", FAIL)
@@ -149,7 +156,7 @@ class Prove(Format):
         self.stated += failed
         errors = [text for text in until(line.after(), r"\S") if re.match(r"  (?:Parse errors|Non-zero wait)", text)]
         if errors or int(match[2]) not in (0, min(failed, 254) << 8):  # Test::More exits with its number of failures
-            self.step.cut_short = True
+            self.step.stop(CRASH)
             self.fail(line, match[1], f"wait status {match[2]} {gist(errors)}", counts=0)
 
     @on(r"Result: (?:PASS|FAIL|NOTESTS)$")
@@ -190,13 +197,14 @@ class NodeSpec(Format):
         return True
 
     def failure(self, line: Line, file: str, test: str, *, todo: bool) -> bool:
-        details = until(line.after(), r" ?\S", 500)
+        details = until(line.after(), r" ?\S")
         said = thrown(details, r" +at .*[:(]")
         if said == "'test failed'":
             self.step.doubt(f"{file} did not run to its end")
         if not todo:
-            self.step.cut_short |= bool(re.match("'test (?:failed|did not finish|timed out)", said))
-            self.fail(line, f"{file} {test}", said, test=test)
+            if re.match("'test (?:failed|did not finish|timed out)", said):
+                self.step.stop(CRASH)
+            self.fail(line, f"{file} {test}", said, test=in_file(file, test))
             self.owed -= 1
         self.end(line)
         self.step.skip(line, len(details))
@@ -211,7 +219,8 @@ class NodeSpec(Format):
         self.epilogue(line, "ℹ ")
 
     def finish(self) -> None:
-        self.found += max(self.owed, 0)
+        if self.owed > 0:
+            self.step.doubt("node did not list all its failures")
         super().finish()
 
 

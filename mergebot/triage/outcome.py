@@ -1,0 +1,145 @@
+"""Turns what a failed step has shown into a reading."""
+
+import re
+from dataclasses import replace
+
+from mergebot.triage import printed, scrub, wording
+from mergebot.triage.formats import faults
+from mergebot.triage.output import Span, gaps, holds, size
+from mergebot.triage.reading import FailedStep, Failure, Reading
+from mergebot.triage.step import BUILD_ERROR, CRASH, Step
+
+MAX_UNPARSED = 50_000  # lines of a step that no format reads
+MAX_STRAYS = 2_000  # lines beside a format's failures that are compared whatever they say
+NEAR_THE_END = 50  # lines, leaving out routine ones and stack frames
+
+_INTERRUPTED = re.compile(r": (?:KeyboardInterrupt|Interrupt|Terminated|Killed)$")  # how a runner ends a step
+_NOT_FOUND = (126, 127)  # the shell's exit codes for a command that it cannot run
+
+
+def reading(step: Step) -> Reading:
+    """Reads a step that failed. Call it once."""
+    for tool in list(step.tools.values()):
+        tool.finish()
+    if step.faults and not step.timed_out:
+        return _faulted(step, faults.gravest(step.faults))
+    if step.recognised and not step.handed_over:
+        return _parsed(step)
+    return _unparsed(step)
+
+
+def reported(step: Step, *, parsed: bool) -> tuple[Failure, ...]:
+    """Picks the strays of a step that passed after a failure. Such a step often prints the failure's report.
+
+    After a failure that a format has `parsed`, only a line that says FAIL can add to it.
+    """
+    rows = step.output.rows([(step.first, step.last)], MAX_STRAYS)
+    earlier = [row for row in step.alarms if not rows or row[0] < rows[0][0]]
+    lines = list(printed.lines((row for row in earlier + rows if not parsed or "FAIL" in row[1]), details=False))
+    telling = set(printed.naming(lines)[1])
+    return tuple(line.failure() for line in lines if line.number in telling)
+
+
+def unaccounted(step: Step) -> list[Span]:
+    """Gives the lines that no format accounts for."""
+    if step.mixed or step.script.side_by_side or step.launched[0].side_by_side:
+        return _outside(step, step.explained)
+    return _outside(step, step.explained + step.preambles)
+
+
+def _outside(step: Step, covered: list[Span]) -> list[Span]:
+    return gaps((step.first, step.last), covered)
+
+
+def _faulted(step: Step, fault: Failure) -> Reading:
+    step.findings = [found for found in step.findings if not _INTERRUPTED.search(found.failure.signature)]
+    return replace(
+        _recognised(step),
+        infra=fault.signature,
+        infra_line=fault.line,
+        doubt=f"the job did not run properly: {fault.signature}",
+        cancelled=faults.is_cancellation(fault.signature),
+    )
+
+
+def _parsed(step: Step) -> Reading:
+    """Reads a step whose failures the formats know. Its other lines are strays, which the baseline must have too."""
+    _check_exit_code(step)
+    spans = unaccounted(step)
+    rows = step.output.rows(spans, MAX_STRAYS)
+    reach = rows[0][0] if rows else step.last + 1
+    if step.alarm_lost < reach and holds(spans, step.alarm_lost):
+        step.doubt(f"{step.name} printed too many alarming lines to compare")
+    earlier = [row for row in step.alarms if row[0] < reach and holds(spans, row[0])]
+    warnings_fail = any(wording.makes_warnings_fatal(text) for _, text in rows)
+    lines = list(printed.lines(earlier + rows, details=warnings_fail))
+    found = _recognised(step)
+    measured = [line.failure() for line in lines if wording.shortfall(line.masked)]
+    return replace(
+        found,
+        failures=found.failures + tuple(measured),
+        printed=tuple(line.stray() for line in lines if not wording.shortfall(line.masked)),
+        steps=(FailedStep(step.key, step.name, step.first, step.last, step.exit_code),),
+    )
+
+
+def _unparsed(step: Step) -> Reading:
+    """Reads a step by the general method. `beyond` picks its failures from the lines that it printed."""
+    spans = _outside(step, [] if step.mixed else step.clean_runs)
+    too_long = size(spans) > MAX_UNPARSED
+    rows = step.output.rows(spans, MAX_STRAYS if too_long else MAX_UNPARSED)
+    lines = list(printed.lines(rows))
+    if any(wording.shortfall(line.masked) for line in lines[-NEAR_THE_END:]):  # the table above it is no failure
+        lines = [line for line in lines if line.complains or not wording.is_table_row(line.text)]
+    unread = _outside(step, step.explained + step.runs)  # the lines of another failure cannot name this one
+    own = [line for line in lines if holds(unread, line.number)]
+    ending = [line for line in own if not wording.is_frame(line.text)][-NEAR_THE_END:]
+    if not step.recognised and (fault := next((line for line in ending if faults.is_fault(line.text)), None)):
+        return _faulted(step, Failure(scrub.signature("", "", fault.text), fault.number))
+
+    if len(rows) < size(spans):
+        step.doubt(f"{step.name} printed too much to compare line by line")
+    if step.exit_code in _NOT_FOUND:
+        step.stop("a command that could not be run")
+    else:
+        _check_exit_code(step)
+    if any(wording.stops_the_build(line.text) for line in ending):
+        step.stop(BUILD_ERROR)
+    if step.script.has_several_checks or step.launched[0].has_several_checks:
+        step.stop("a failed command that may not be the script's last", "a step for each command")
+
+    eligible = {line.number for line in own if not step.script.echoes(line.text)}
+    naming, telling = ([number for number in found if number in eligible] for found in printed.naming(lines))
+    ends_telling = bool(telling and ending) and telling[-1] >= ending[0].number
+    failed = FailedStep(
+        step.key, step.name, step.first, step.last, step.exit_code, False, tuple(naming), tuple(telling), ends_telling
+    )
+    return replace(_recognised(step), printed=tuple(line.failure() for line in lines), steps=(failed,))
+
+
+def _check_exit_code(step: Step) -> None:
+    code = step.exit_code
+    if code is not None and not 0 <= code < 124 and code != 255 and not step.crashed and not step.timed_out:
+        step.stop(CRASH)
+        step.doubt(f"{step.name} ended with exit code {code}, which no failure in it accounts for")
+
+
+def _recognised(step: Step) -> Reading:
+    """Gives what the formats and patterns read, and what cut the step short."""
+    for found in step.findings:
+        if found.stops:
+            step.stop(found.stops)
+    tools = {found.source.command for found in step.findings if found.source}
+    for script in (step.script, step.launched[0]):
+        if flag := script.early_stop:
+            step.stop(f"`{flag}`", f"leaving out `{flag}`")
+        if any(script.goes_on_after(tool) for tool in tools):
+            step.stop("a failed command before the script's last", "a step for each command")
+    return Reading(
+        tuple(sorted((found.failure for found in step.findings), key=lambda failure: failure.line)),
+        cut_short=bool(step.stopped_by),
+        doubt=step.doubted,
+        timed_out=step.timed_out,
+        stopped_by=step.stopped_by,
+        keep_going=step.keep_going,
+    )
