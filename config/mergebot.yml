@@ -22,7 +22,9 @@ checks:                           # globs on "Workflow / job", or on a status's 
   unstable: ["Nightly / *"]       # shown, but neither awaited nor blocking
   never_excuse: ["CI / lint"]     # blocks even if trunk fails in the same way
   cla: [EasyCLA]                  # must pass even under `merge -f`
+  excuse_untested: []
   max_excused: 10
+  max_age: 7d
   retries: 1                      # of a job that failed for a reason outside the code
   timeout: 6h
   patterns: ['^SCHEMA ERROR: .+'] # failure lines of your own tools

@@ -188,8 +188,11 @@ def test_ignored_jobs_and_the_bots_own_workflow_are_left_out(world):
 )
 def test_a_workflow_whose_branch_filter_keeps_it_off_a_ghstack_base(world, trigger, refused):
     world.commit({".github/workflows/slow.yml": f"name: Slow\non:\n  pull_request: {trigger}\n"})
-    answer = world.say(world.stack(1)[0], MERGE)
-    assert ("slow.yml` never runs here" in answer and "`gh/**`" in answer) if refused else "Landed" in answer
+    [pull] = world.stack(1)
+    if "gh/**" in trigger and not refused:
+        world.ci(pull, workflow="Slow")
+    answer = world.say(pull, MERGE)
+    assert ("slow.yml` from running here" in answer and "`gh/**`" in answer) if refused else "Landed" in answer
 
 
 def test_settings_come_from_trunk_and_a_mistake_in_them_stops_merges(world):

@@ -92,7 +92,8 @@ def test_the_status_comment_shows_a_linked_pull_request_only_if_it_is_public(wor
 def test_what_another_system_landed_is_closed_and_labelled_and_its_author_reminded_once(world):
     bare, labelled, mentioned = world.pull(labels=[]), world.pull(), world.pull()
     for pull in (bare, labelled):
-        world.commit(message=f"Sync\n\nSee {mentioned.url}\nPull Request resolved: {pull.url}\n\nfbshipit-source-id: 1")
+        text = f"Sync\n\nSee {mentioned.url}\nPull Request resolved: {pull.url}\n\nfbshipit-source-id: 1"
+        world.commit(world.files(pull), text)
     world.settle(), world.sweep()
     assert [pull.state for pull in (bare, labelled, mentioned)] == ["CLOSED", "CLOSED", "OPEN"]
     assert "Merged" in bare.label_names and "Merged" in labelled.label_names

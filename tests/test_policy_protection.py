@@ -23,7 +23,7 @@ def test_every_part_of_a_stack_is_held_to_trunks_rules(world, classic):
         f"#{low.number}: `main` requires 2 approvals" in refusal and f"#{top.number}: `main` requires 2" not in refusal
     )
     assert f"#{low.number}: It has 1 unresolved conversation" in refusal
-    assert f"#{low.number}: `main` requires `audit`, which has not reported" in refusal
+    assert f"#{low.number}, #{top.number}: `main` requires `audit`, which has not reported" in refusal
     world.approve(low, "carol"), world.status(low, "audit"), world.status(top, "audit")
     conversation.resolved = True
     assert world.cli("explain", top).code == 0

@@ -9,7 +9,7 @@ import yaml
 from typer.testing import CliRunner
 
 from mergebot.cli import app
-from mergebot.core import reference
+from mergebot.core import reference, settings
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
 
@@ -151,3 +151,9 @@ def test_settings_come_from_the_default_branch_and_never_from_a_pull_request(wor
 def test_a_malformed_variable_is_named(name, value):
     with pytest.raises(MergebotError, match=name):
         Environment.read({name: value})
+
+
+def test_settings_of_the_first_release_open_whole():
+    text = (ROOT / "tests/data/settings-950fd02.yml").read_text()
+    loaded = settings.load(text).model_dump(exclude_unset=True)
+    assert loaded == yaml.safe_load(text) and loaded["checks"]["never_excuse"] == ["CI / lint"]

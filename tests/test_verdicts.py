@@ -4,12 +4,11 @@ import json
 
 import pytest
 
-from mergebot.sandbox import PASSING, RUNNING, Result, failing, pytest_log
+from mergebot.sandbox import PASSING, RUNNING, Result, failing, pulls, pytest_log
 
 MERGE = "@mergebot merge"
 OLD = failing("test_old")
 LOST = Result("failure", "##[error]The runner has received a shutdown signal.\n##[error]The operation was canceled.")
-NO_BUILD = Result("failure", "a.c:3:1: error: unknown type name 'size'\nmake: *** [Makefile:2: a.o] Error 1")
 
 
 def verdicts(world, pull):
@@ -66,13 +65,74 @@ def test_the_baseline_is_the_nearest_commit_with_a_result(world, gap):
     assert verdicts(world, pull) == {"test": "broken_trunk"}
 
 
-def test_a_failure_that_trunk_had_only_before_the_merge_base_or_since_fixed_is_new(world):
+def test_the_baseline_is_trunks_tip_when_the_run_started(world):
     world.commit(ci=OLD), world.commit()
     pull = world.pull(ci=OLD)
     world.commit(ci=OLD)
-    assert verdicts(world, pull) == {"test": "broken_trunk"}
-    world.commit()
     assert verdicts(world, pull) == {"test": "new"}
+    world.ci(pull, OLD)
+    world.commit()
+    assert verdicts(world, pull) == {"test": "broken_trunk"}
+    world.ci(pull, OLD)
+    assert verdicts(world, pull) == {"test": "new"}
+
+
+def test_a_run_that_tested_no_merge_with_trunk_is_compared_with_the_merge_base(world):
+    [stacked], pushed = world.stack(1, ci=None), world.pull(ci=None)
+    world.commit(ci=OLD)
+    world.ci(stacked, OLD)
+    world.ci(pushed, OLD).event = "push"
+    assert verdicts(world, stacked) == verdicts(world, pushed) == {"test": "new"}
+
+
+def test_no_commit_from_before_a_revert_stands_in(world):
+    bad = world.commit(ci=OLD)
+    world.commit(message=f"Take it out\n\nThis reverts commit {bad}.", ci=None)
+    assert verdicts(world, world.pull(ci=OLD)) == {"test": "unknown"}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["test (1, 14)", "test (2, 14)"],
+        ["test (1, 2)", "test (2, 2)", "test (1, 3)", "test (2, 3)"],
+        ["test (linux, 1, 3)", "test (linux, 3, 3)"],
+    ],
+)
+def test_numbers_are_shards_only_if_the_run_has_all_of_them(world, names):
+    world.commit(ci=dict.fromkeys(names, PASSING) | {names[0]: OLD})
+    assert verdicts(world, world.pull(ci=dict.fromkeys(names, PASSING) | {names[1]: OLD}))[names[1]] == "new"
+
+
+def test_one_failure_on_trunk_excuses_one_over_all_shards(world):
+    world.commit(ci={"test (1/2)": OLD, "test (2/2)": PASSING})
+    world.ci("main", {"test (1/2)": OLD, "test (2/2)": PASSING}).event = "schedule"
+    found = verdicts(world, world.pull(ci={"test (1/2)": OLD, "test (2/2)": OLD}))
+    assert sorted(found.values()) == ["broken_trunk", "new"]
+
+
+def test_a_push_run_and_a_pull_request_run_may_each_have_trunks_failure(world):
+    world.commit(ci=OLD)
+    pull = world.pull(ci=OLD)
+    world.ci(pull, OLD).event = "push"
+    assert "Landed" in world.say(pull, MERGE)
+
+
+def test_a_workflow_does_not_excuse_another_of_the_same_name(world):
+    other = world.ci("main", OLD)
+    other.path = ".github/workflows/other.yml"
+    world.repo.workflow_ids[other.path] = other.id
+    assert verdicts(world, world.pull(ci=OLD)) == {"test": "new"}
+
+
+def test_a_pass_for_another_pull_request_of_the_same_head_hides_no_failure(world):
+    world.branch("release")
+    pull = world.pull(ci=OLD)
+    world.ci(pull, PASSING)
+    assert verdicts(world, pull) == {"test": "passed"}
+    twin = pulls.open_pull(world.repo, pull.author, "Backport", "", world.repo, pull.head_ref, "release", False)
+    world.ci(twin, PASSING)
+    assert "test_old" in world.say(pull, MERGE) and not world.landed()
 
 
 def test_a_run_that_a_comment_started_on_trunk_is_no_baseline(world):
@@ -92,25 +152,6 @@ def test_it_waits_for_the_merge_bases_own_run(world):
     assert "Excused, as trunk fails in the same way: `CI / test`" in world.settle()
 
 
-def test_a_job_cut_short_is_excused_only_until_trunk_gets_further(world):
-    world.commit(ci=NO_BUILD)
-    pull = world.pull(ci=NO_BUILD)
-    assert verdicts(world, pull) == {"test": "broken_trunk"}
-    world.commit(ci=OLD)
-    assert verdicts(world, pull) == {"test": "unknown"}
-    world.commit(), world.commit(ci=NO_BUILD)
-    assert "Rebase onto trunk" in world.say(pull, MERGE)
-
-
-def test_a_job_whose_old_failure_skipped_a_later_step_was_cut_short(world):
-    world.commit(ci=dict.fromkeys("ab", OLD))
-    pull = world.pull(ci=dict.fromkeys("ab", OLD))
-    for job, later in zip(world.repo.suites[pull.head][0].jobs, ["Run pytest", "Upload coverage"], strict=True):
-        job.steps = {"Only on Windows": "skipped", "Lint": "failure", later: "skipped"}
-    world.commit(ci=dict.fromkeys("ab", PASSING))
-    assert verdicts(world, pull) == {"a": "unknown", "b": "broken_trunk"}
-
-
 def test_a_log_that_never_comes_ends_at_the_timeout(world):
     pull = world.pull(ci=OLD)
     world.sandbox.fail("GET .*/logs", 500, times=None)
@@ -126,10 +167,11 @@ def test_a_job_skipped_behind_a_failure_blocks_if_it_is_needed(world, required, 
     assert ("Landed" if lands else "was skipped") in world.say(world.pull(ci=jobs), MERGE)
 
 
-def test_too_many_excuses_block(world):
+@pytest.mark.parametrize(("second", "answer"), [(OLD, "Landed"), (failing("test_older"), "checks.max_excused")])
+def test_too_many_different_excuses_block(world, second, answer):
     world.settings("checks: {max_excused: 1}")
-    world.commit(ci=(jobs := {"a": OLD, "b": OLD}))
-    assert "checks.max_excused" in world.say(world.pull(ci=jobs), MERGE)
+    world.commit(ci=(jobs := {"a": OLD, "b": second}))
+    assert answer in world.say(world.pull(ci=jobs), MERGE)
 
 
 def test_a_test_that_failed_and_then_passed_on_trunk_is_flaky(world):
@@ -141,9 +183,42 @@ def test_a_test_that_failed_and_then_passed_on_trunk_is_flaky(world):
     assert verdicts(world, world.pull(ci=failing("test_timing", "test_mine"))) == {"test": "new"}
 
 
+@pytest.mark.parametrize("passes", [True, False])
+def test_a_flaky_test_is_run_again_twice_and_must_pass(world, passes):
+    flake = failing("test_timing")
+    world.commit(ci=None)
+    world.rerun(on_trunk := world.ci("main", flake))
+    world.finish(on_trunk)
+    pull = world.pull(ci=flake)
+    [run] = world.repo.suites[pull.head]
+    assert "Merge started" in world.say(pull, MERGE)
+    world.finish(run, flake), world.settle()
+    world.finish(run, PASSING if passes else flake)
+    assert ("Landed" if passes else "this change broke it") in world.settle() and run.attempt == 3
+
+
+@pytest.mark.parametrize(
+    ("title", "tests", "excused"),
+    [
+        ("tests/test_a.py::test_x", ["tests/test_a.py::test_x[1]", "tests/test_a.py::test_x[2]"], True),
+        ("tests/test_a.py::test_x[1]", ["tests/test_a.py::test_x[2]"], False),
+        ("test_x", ["tests/test_a.py::test_x"], False),
+        ("test_a.py::test_x", ["tests/net/test_a.py::test_x"], False),
+        ("test_x (tests.test_a.TestY)", ["tests/test_a.py::TestY::test_x"], True),
+        ("test_x (tests.test_a.TestY)", ["tests/test_b.py::TestY::test_x"], False),
+        ("test_x (__main__.TestY)", ["tests/test_b.py::TestY::test_x"], True),
+        ("test_x (__main__.TestY)", ["tests/test_a.py::TestY::test_x", "tests/test_b.py::TestY::test_x"], False),
+    ],
+)
+def test_a_disabled_issue_must_name_its_test_without_ambiguity(world, title, tests, excused):
+    world.issue(f"DISABLED {title}", labels=["skipped"])
+    answer = world.say(world.pull(ci=failing(*tests)), MERGE)
+    assert "Excused as flaky" in answer if excused else f"title it `DISABLED {tests[0]}`" in answer
+
+
 def test_disabled_and_unstable_issues_count_only_from_writers(world):
-    for title, by in [("DISABLED test_a", "bob"), ("DISABLED test_b", "tess")]:
-        world.issue(title, labels=["skipped"], by=by)
+    for title, by in [("test_a", "bob"), ("test_b", "tess")]:
+        world.issue(f"DISABLED tests/test_widgets.py::{title}", labels=["skipped"], by=by)
     for title, by in [("UNSTABLE CI / c", "bob"), ("UNSTABLE CI / d", "tess")]:
         world.issue(title, labels=["unstable"], by=by)
     world.commit(ci=dict.fromkeys("abcde", PASSING))
@@ -235,5 +310,5 @@ def test_five_hundred_jobs_and_hostile_logs_fit_in_one_comment_as_text(world):
     world.sweep()
     text = world.said(pull).rpartition("\n")[0]
     html = MarkdownIt().render(text)
-    assert len(text) < 40_000 and "390 of 500 jobs passed" in text and "more jobs" in text
+    assert len(text) < 40_000 and "390 of 500 jobs passed" in text and "and 106 more" in text
     assert "\x1b" not in text and "&lt;/details&gt;@all" in html and "<b>" not in html and "<!--" not in html

@@ -48,7 +48,8 @@ def _report(decision: "Decision") -> dict[str, object]:
             for each in decision.blockers
         ],
         "jobs": [
-            {"pull": each.pull, "name": each.job.name, "verdict": each.verdict, "url": each.job.url}
+            {"pull": each.pull, "name": each.job.name, "verdict": each.verdict, "effect": each.effect}
+            | {"url": each.job.url}
             | {"why": each.why, "signatures": each.signatures, "unexplained": each.unexplained}
             for each in decision.jobs
         ],
@@ -111,7 +112,7 @@ def _add_job(parent: "Tree", each: "JobVerdict") -> None:
     from mergebot.core.text import one_line
 
     colour = "red" if each.blocks else "yellow" if each.verdict == "pending" else "cyan"
-    text = f"{one_line(each.job.name)} {plain(f'{each.why} {each.remedy}')}"
+    text = f"{one_line(each.job.name)} {plain(f'{each.why} {each.excuse or each.remedy}')}"
     node = parent.add(Text.assemble((f"{each.verdict}: ", colour), text))
-    for signature in each.unexplained or each.signatures:
+    for signature in each.failures:
         node.add(Text(one_line(signature)))

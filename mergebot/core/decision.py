@@ -1,5 +1,6 @@
 """The one object that comments, `explain` and the pages all show."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import assert_never
@@ -44,11 +45,11 @@ class Verdict(StrEnum):
                 return JobEffect.PASSES
             case Verdict.PENDING:
                 return JobEffect.WAITS
-            case Verdict.BROKEN_TRUNK | Verdict.FLAKY:
+            case Verdict.BROKEN_TRUNK:
                 return JobEffect.EXCUSED
             case Verdict.UNSTABLE | Verdict.WAIVED:
                 return JobEffect.IGNORED
-            case Verdict.INFRA | Verdict.UNTESTED | Verdict.NEW | Verdict.UNKNOWN:
+            case Verdict.FLAKY | Verdict.INFRA | Verdict.UNTESTED | Verdict.NEW | Verdict.UNKNOWN:
                 return JobEffect.BLOCKS
             case _:
                 assert_never(self)
@@ -74,11 +75,21 @@ class JobVerdict:
     signatures: tuple[str, ...] = ()
     unexplained: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
-    retry: bool = False  # an infrastructure failure with a re-run left
+    retry: bool = False  # it blocks, but a waiting request has a re-run left
+    excuse: str = ""  # why a flaky or untested job is excused all the same
+    sums_up: bool = False  # it is a summary job, with the verdict of a job that it needs
+    skipped_for_a_failure: bool = False  # it passes only because it is not required
 
     @property
     def effect(self) -> JobEffect:
+        if self.excuse and self.verdict in (Verdict.FLAKY, Verdict.UNTESTED):
+            return JobEffect.EXCUSED
         return self.verdict.effect
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """Gives the signatures that matter most: those that are not explained, if there are any."""
+        return self.unexplained or self.signatures
 
     @property
     def excused(self) -> bool:
@@ -89,12 +100,31 @@ class JobVerdict:
         return self.effect is JobEffect.BLOCKS
 
 
+def alike(jobs: Iterable[JobVerdict]) -> list[list[JobVerdict]]:
+    """Groups the jobs that share a cause, so that a reply needs one line for each group."""
+    groups: dict[object, list[JobVerdict]] = {}
+    for job in jobs:
+        groups.setdefault((job.verdict, job.why, job.remedy, job.excuse, *sorted(job.failures)), []).append(job)
+    return list(groups.values())
+
+
 @dataclass(frozen=True)
 class Owed:
     """A check that policy requires, and that a candidate must report because the pull request cannot."""
 
     name: str  # a part of a job's name
     excusable: bool = True
+
+
+@dataclass(frozen=True)
+class CandidateNeeds:
+    """What a candidate must show for one stack."""
+
+    required: tuple[str, ...]  # those globs of `checks.required` that can have a job there
+    workflows: frozenset[str]  # the paths of those that must run
+    with_path_filter: frozenset[str]  # those of them that a shorter candidate may have run instead
+    checks: tuple[Owed, ...]
+    a_check: bool  # False if the workflows' path filters leave out the whole stack
 
 
 class Effect(StrEnum):
@@ -114,6 +144,7 @@ class Blocker:
     effect: Effect = Effect.REFUSE
     details: tuple[str, ...] = ()
     about_job: bool = False  # the status comment shows it under the job's verdict instead
+    cause: str | None = None  # set if several pull requests can share it and word `reason` differently
 
 
 @dataclass(frozen=True)
@@ -125,8 +156,7 @@ class Decision:
     built: tuple[Built, ...] = ()
     squash: bool = False  # it lands through GitHub's squash merge
     queued: bool = False  # once the gate passes, it is tested on a candidate
-    stand_ins: tuple[str, ...] = ()  # workflow files that cannot run on the stack, so the candidate must run them
-    owed: tuple[Owed, ...] = ()
+    candidate: CandidateNeeds | None = None  # what that must show
     notes: tuple[str, ...] = ()  # Markdown lines for the status comment
     landing: Landing | None = None  # set if trunk already holds the commanded pull request
 

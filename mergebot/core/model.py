@@ -176,6 +176,7 @@ class Job:
     started_at: datetime | None = None
     finished_at: datetime | None = None
     output: str = ""  # stands in for the log outside Actions
+    node_id: str | None = None  # a commit status has no annotations or steps to ask for
 
     @property
     def name(self) -> str:

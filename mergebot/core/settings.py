@@ -93,7 +93,13 @@ class Checks(Section):
     cla: OneOrMany[Text] = Field(
         default=[], description="Checks that are required, never excused, and kept under `--force`."
     )
-    max_excused: int = Field(default=10, ge=0, le=100, description="More excused jobs than this block a pull request.")
+    excuse_untested: OneOrMany[Text] = Field(
+        default=[], description="Jobs that may stay untested while trunk's own failure stops them."
+    )
+    max_excused: int = Field(
+        default=10, ge=0, le=100, description="More excused jobs than this block. Jobs that fail alike count once."
+    )
+    max_age: Duration = Field(default="7d", description="How long a result counts, once trunk has moved since.")
     retries: int = Field(
         default=1, ge=0, le=10, description="Re-runs of an infrastructure failure while a request waits."
     )
@@ -107,6 +113,10 @@ class Checks(Section):
     @property
     def patience(self) -> timedelta:
         return parse_duration(self.timeout)
+
+    @property
+    def shelf_life(self) -> timedelta:
+        return parse_duration(self.max_age)
 
 
 class Labels(Section):

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from mergebot.core.codeowners import Owners
 from mergebot.core.decision import JobVerdict
+from mergebot.core.expected import ExpectedCi
 from mergebot.core.freezes import Freeze
 from mergebot.core.grammar import Merge
 from mergebot.core.merge_rules import MergeRule
@@ -14,7 +15,6 @@ from mergebot.core.protection import Protection
 from mergebot.core.request import Request
 from mergebot.core.settings import Settings
 from mergebot.core.stack import Change, Stack
-from mergebot.core.workflows import Workflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +28,10 @@ class Snapshot:
     request: Request | None = None  # None for a dry run
     roles: Mapping[str, Role] = field(default_factory=dict)  # by login in lower case
     runs: Mapping[int, tuple[Run, ...]] = field(default_factory=dict)  # those that count, by pull request
-    ci: Mapping[int, object] = field(default_factory=dict)  # by pull request
+    ci: Mapping[int, ExpectedCi] = field(default_factory=dict)  # by pull request
     jobs: tuple[JobVerdict, ...] = ()
     same_change: frozenset[int] = frozenset()  # reviews of the very change that is there now
-    workflows: tuple[Workflow, ...] = ()  # trunk's; read only if some pull request has another base
+    landed_branches: frozenset[str] = frozenset()  # those of its former bases whose pull requests have landed
     merge_rules: tuple[MergeRule, ...] = ()
     mistakes: tuple[str, ...] = ()  # in a rule file; the policy below is then unread
     protection: Protection = field(default_factory=Protection)  # trunk's

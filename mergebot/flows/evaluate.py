@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 
-from mergebot.core import gate, workflows
+from mergebot.core import gate
 from mergebot.core.decision import Blocker, Decision
+from mergebot.core.gate import candidate, stale
 from mergebot.core.gate.approvals import needs_same_change
-from mergebot.core.gate.checks import stand_ins
-from mergebot.core.gate.mandatory import owed
 from mergebot.core.gate.protection import commit_patterns
 from mergebot.core.grammar import Merge
 from mergebot.core.model import Pull
 from mergebot.core.request import Request
-from mergebot.core.runs import current
 from mergebot.core.snapshot import Snapshot
-from mergebot.core.stack import Kind, Landing, Stack
+from mergebot.core.stack import Change, Kind, Landing, Stack
 from mergebot.core.text import code
-from mergebot.flows import commits, heads, policy, signing, stacks, triage
+from mergebot.flows import commits, expected, heads, policy, signing, stacks, triage, workflow_files
 from mergebot.flows.context import Context
 from mergebot.flows.protection import signature_blocker
-from mergebot.git import build, history
+from mergebot.git import build
 from mergebot.github import branches
+
+_ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 
 def evaluate(ctx: Context, pull: Pull, request: Request | None = None, options: Merge | None = None) -> Decision:
@@ -48,9 +49,8 @@ def decide(
         (*gate.blockers(snapshot), *_unfit_commits(ctx, snapshot, messages)),
         snapshot.jobs,
         queued=snapshot.tests_candidate,
+        candidate=candidate.needs_of(snapshot),
         notes=tuple(policy.notes(ctx, pull)),
-        owed=tuple(dict.fromkeys(each for change in found.changes for each in owed(change, snapshot))),
-        stand_ins=tuple(sorted({each.path for change in found.changes for each in stand_ins(change, snapshot)})),
     )
     # GitHub signs its own squash commit. A faulty key still stops that, since the commit is built here first.
     unsigned = signature_blocker(ctx, found.trunk) if not squash or signing.problem(ctx) else None
@@ -69,7 +69,7 @@ def _unfit_commits(ctx: Context, snapshot: Snapshot, messages: Mapping[int, str]
 
 def read_snapshot(ctx: Context, stack: Stack, request: Request | None, options: Merge | None = None) -> Snapshot:
     people = [login for pull in stack.pulls for login in (pull.author, *(review.author for review in pull.reviews))]
-    every_run = ctx.runs([pull.head for pull in stack.pulls])
+    ctx.runs([pull.head for pull in stack.pulls])
     snapshot = Snapshot(
         repo=ctx.repo,
         now=ctx.now(),
@@ -79,30 +79,36 @@ def read_snapshot(ctx: Context, stack: Stack, request: Request | None, options: 
         options=request.options if request else options or Merge(),
         request=request,
         roles=ctx.roles([*people, request.said.by] if request else people),
-        runs={pull.number: current(runs, ctx.own) for pull, runs in zip(stack.pulls, every_run, strict=True)},
+        runs={pull.number: expected.runs_that_count(ctx, pull) for pull in stack.pulls},
     )
     snapshot = policy.read(ctx, snapshot)
     always = snapshot.protection.last_push_approval
     strict = [change for change in stack.changes if always or needs_same_change(change, snapshot)]
     same_change = frozenset(review for change in strict for review in heads.reviews_of_this_change(ctx, change))
+    snapshot = replace(snapshot, same_change=same_change)
     if snapshot.forced:
-        return replace(snapshot, same_change=same_change)
-    subjects = [
-        triage.Subject(change.pull.number, snapshot.runs[change.pull.number], change.merge_base, stack.changes[: n + 1])
-        for n, change in enumerate(stack.changes)
-    ]
-    jobs = tuple(each for subject in subjects for each in triage.judge(ctx, subject, stack.tip, request))
-    return replace(snapshot, same_change=same_change, jobs=jobs, workflows=_workflows(ctx, stack))
+        return snapshot
+    pairs = [(change.base, change.head) for change in stack.changes]
+    build.prefetch(ctx.clone, pairs, stack.tip, workflow_files.blobs_at(ctx, stack.tip).values())  # in one exchange
+    jobs = [each for change in stack.changes for each in triage.judge(ctx, _subject(ctx, change, snapshot), request)]
+    snapshot = replace(snapshot, jobs=tuple(jobs))
+    return replace(snapshot, ci=expected.read(ctx, stack, snapshot), landed_branches=expected.landed_bases(ctx, stack))
 
 
-def _workflows(ctx: Context, stack: Stack) -> tuple[workflows.Workflow, ...]:
-    if all(pull.base_branch == stack.trunk for pull in stack.pulls):
-        return ()
-    files = history.files_in(ctx.clone, stack.tip, workflows.FOLDER)
-    build.prefetch(ctx.clone, [(change.base, change.head) for change in stack.changes], stack.tip, files.values())
-    texts = history.texts(ctx.clone, list(files.values()))
-    parsed = [workflows.parse(path, text) for path, text in zip(files, texts, strict=True)]
-    return tuple(each for each in parsed if each and each.path != ctx.own.workflow)
+def _subject(ctx: Context, change: Change, snapshot: Snapshot) -> triage.Subject:
+    stack, pull = snapshot.stack, change.pull
+    based_at = max((event.at for event in stale.new_bases(change)), default=_ALWAYS)
+    return triage.Subject(
+        pull=pull.number,
+        runs=snapshot.runs[pull.number],
+        trunk=stack.trunk,
+        tip=stack.tip,
+        merge_base=change.merge_base,
+        changes=[each for each in stack.changes if each.pull.number in (*change.below, pull.number)],
+        workflows=workflow_files.at(ctx, stack.tip),
+        occasion=expected.occasion_of(ctx, change),
+        against_trunk_since=based_at if pull.base_branch == stack.trunk else None,
+    )
 
 
 def _may_squash(ctx: Context, snapshot: Snapshot) -> bool:

@@ -124,11 +124,13 @@ def _step(
     candidates.drop(ctx, [branch for branch in branches if branch not in kept], (branch.sha for branch in kept))
     if not all(_build(ctx, line, line.plan.build) for line in lines):
         return None
+    if any(_awaits_no_ci(line.entries[ids[-1]]) for line in lines for ids in line.plan.build):
+        return None
     for index, spot in enumerate(spots):
         if spot.branch is None and spot.entry.decision.outcome is Outcome.LAND:
             sha = [each.commit for each in spot.entry.decision.built if each.commit][-1]
             spots[index] = replace(spot, branch=(branch := candidates.name_for(ctx, spot.entry, sha, alone=True)))
-            if not _publish(ctx, spot.entry, branch):
+            if not _publish(ctx, spot.entry, branch) or _awaits_no_ci(spot.entry):
                 return None
     spots += [spot for line in lines for spot in line.spots()]
     running = [tested for line in lines for name, tested in line.tested.items() if name not in dropped]
@@ -136,6 +138,12 @@ def _step(
         if tested.result is Result.PENDING:  # one that cannot be re-run is left to the time-out
             merge.rerun_infra(ctx, tested.jobs)
     return spots
+
+
+def _awaits_no_ci(entry: Entry) -> bool:
+    """Whether path filters leave its candidate without CI, so that no event would bring the bot back to it."""
+    needs = entry.decision.candidate
+    return needs is not None and not needs.a_check and not needs.required
 
 
 def _build(ctx: Context, line: Line, wanted: Sequence[Ids]) -> bool:

@@ -10,12 +10,14 @@ from mergebot.core.gate import checks as gate
 from mergebot.core.model import Run, State
 from mergebot.core.queue import Result
 from mergebot.core.runs import current, listed
-from mergebot.flows import triage
+from mergebot.core.workflows import Occasion
+from mergebot.flows import triage, workflow_files
 from mergebot.flows.candidates import Branch, Entry
 from mergebot.flows.context import Context
 from mergebot.replies import queue as words
 
 _CLOCK_SLACK = timedelta(seconds=5)
+_RED = (State.FAILED, State.CANCELLED)  # a run whose job ran past its time limit shows as cancelled
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Tested:
     blockers: tuple[Blocker, ...]
     jobs: tuple[JobVerdict, ...]
     requests: int  # how many it holds
+    finished: frozenset[str]  # the paths of the workflows that have run on it
     trunk_is_red: bool = False  # it waits because trunk's own failure hides its result
 
     def passed(self, name: str) -> bool:
@@ -37,21 +40,34 @@ def judge(ctx: Context, branch: Branch, base: str, entries: Sequence[Entry], sho
         replace(run, jobs=tuple(job for job in run.jobs if not listed(job, settings.cla)))
         for run in current(_own_runs(ctx, branch), ctx.own)
     ]
-    changes = [change for entry in entries for change in entry.stack.changes]
-    judged = triage.judge(ctx, triage.Subject(last.number, runs, base, changes), last.stack.tip)
+    judged = triage.judge(ctx, _subject(ctx, branch, base, runs, entries))
     jobs = tuple(_waived(_unless_mended(each, shorter), entries, shorter) for each in judged)
-    given = last.number, runs, jobs, settings
-    blockers = (*gate.results(*given), *gate.absent(*given), *_missing_stand_ins(runs, jobs, entries))
+    blockers = (*gate.results(last.number, runs, jobs, settings), *_absent(runs, jobs, entries, shorter))
     if not blockers:  # it vouches for the shorter ones only in the jobs that it ran too
         inherited = [each for one in shorter for each in one.jobs if _not_run(each, jobs)]
         blockers = tuple(gate.results(last.number, (), [each for each in inherited if not each.excused], settings))
     refusing = [blocker for blocker in blockers if blocker.effect is Effect.REFUSE]
     red = bool(refusing) and all(each.about_job for each in refusing) and _hidden_by_trunk(ctx, base, jobs)
+    finished = frozenset(run.path for run in runs if run.path and run.is_over)
     if refusing and not red:
-        return Tested(Result.FAILED, blockers, jobs, len(entries))
+        return Tested(Result.FAILED, blockers, jobs, len(entries), finished)
     late = ctx.now() - branch.made_at > settings.patience
     result = Result.PASSED if not blockers else Result.TIMED_OUT if late else Result.PENDING
-    return Tested(result, blockers, jobs, len(entries), red)
+    return Tested(result, blockers, jobs, len(entries), finished, red)
+
+
+def _subject(ctx: Context, branch: Branch, base: str, runs: Sequence[Run], entries: Sequence[Entry]) -> triage.Subject:
+    stack, default = entries[-1].stack, ctx.overview.default_branch
+    return triage.Subject(
+        pull=entries[-1].number,
+        runs=runs,
+        trunk=stack.trunk,
+        tip=stack.tip,
+        merge_base=base,
+        changes=[change for entry in entries for change in entry.stack.changes],
+        workflows=workflow_files.at(ctx, stack.tip),
+        occasion=Occasion(event="push", branch=branch.name, repository=str(ctx.repo), default_branch=default),
+    )
 
 
 def _own_runs(ctx: Context, branch: Branch) -> list[Run]:
@@ -70,33 +86,56 @@ def _not_run(shorter: JobVerdict, jobs: Sequence[JobVerdict]) -> bool:
 def _hidden_by_trunk(ctx: Context, base: str, jobs: Sequence[JobVerdict]) -> bool:
     """Whether all that blocks is undecidable and no better on trunk. That is no request's fault."""
     blocking = [each for each in jobs if each.blocks]
-    if not blocking or any(each.verdict is not Verdict.UNKNOWN for each in blocking):
+    if not blocking or any(each.verdict not in (Verdict.UNKNOWN, Verdict.UNTESTED) for each in blocking):
         return False
-    failed = [run for run in current(ctx.runs([base], retried=True)[0], ctx.own) if run.state is State.FAILED]
-    on_trunk = {(job.name, job.state) for run in failed for job in run.jobs}
-    return all((each.job.name, each.job.state) in on_trunk for each in blocking)
+    red = [run for run in current(ctx.runs([base], retried=True)[0], ctx.own) if run.state in _RED]
+    on_trunk = {(job.name, job.state) for run in red for job in run.jobs}
+    return all(
+        any(run.workflow_id == each.run.workflow_id for run in red)
+        if each.verdict is Verdict.UNTESTED
+        else (each.job.name, each.job.state) in on_trunk
+        for each in blocking
+    )
 
 
-def _missing_stand_ins(runs: Sequence[Run], jobs: Sequence[JobVerdict], entries: Sequence[Entry]) -> Iterator[Blocker]:
-    ran = {run.path for run in runs}
-    for path in sorted({path for entry in entries for path in entry.decision.stand_ins} - ran):
-        yield words.stand_in_missing(entries[-1].number, path)
-    for owed in dict.fromkeys(owed for entry in entries for owed in entry.decision.owed):
+def _absent(
+    runs: Sequence[Run], jobs: Sequence[JobVerdict], entries: Sequence[Entry], shorter: Sequence[Tested]
+) -> Iterator[Blocker]:
+    """Lists what the candidate owes and has not shown.
+
+    Suppose that candidate 1 tests A, and candidate 2 tests A and B. A `paths:` filter may see only B's files on
+    candidate 2, and skip a workflow that A needs. That workflow's run on candidate 1 then counts.
+    """
+    number, ran = entries[-1].number, {run.path for run in runs}
+    needs = [entry.decision.candidate for entry in entries if entry.decision.candidate]
+    missing: set[str] = set()
+    for position, need in enumerate(needs, 1):
+        before = {path for one in shorter if one.requests >= position for path in one.finished}
+        missing |= need.workflows - (need.with_path_filter & before) - ran
+    if missing:
+        yield words.workflows_missing(number, sorted(missing))
+    added = needs[max((one.requests for one in shorter), default=0) :]
+    required = list(dict.fromkeys(glob for need in added for glob in need.required))
+    yield from gate.absent(number, runs, jobs, required, not missing and any(need.a_check for need in added))
+    idle = all(each.job.state is State.SKIPPED for each in jobs) and all(run.is_over for run in runs if run.workflow)
+    if jobs and idle and not missing and any(need.a_check for need in added):
+        yield words.all_skipped(number)
+    for owed in dict.fromkeys(owed for need in needs for owed in need.checks):
         found = [each for each in jobs if owed.name in each.job.name]
         if not found:
-            yield words.stand_in_missing(entries[-1].number, owed.name)
+            yield words.stand_in_missing(number, owed.name)
         for each in found:
             set_aside = each.verdict in (Verdict.UNSTABLE, Verdict.WAIVED) or each.job.state is State.SKIPPED
             if each.job.state is State.PENDING:
-                yield words.stand_in_missing(entries[-1].number, each.job.name)
+                yield words.stand_in_missing(number, each.job.name)
             elif set_aside or (each.excused and not owed.excusable):
-                yield words.owed_did_not_pass(entries[-1].number, each.job.name)
+                yield words.owed_did_not_pass(number, each.job.name)
 
 
 def _unless_mended(each: JobVerdict, shorter: Sequence[Tested]) -> JobVerdict:
     """Once a request ahead has mended a job, trunk's failure of it excuses nothing."""
-    if each.verdict is Verdict.BROKEN_TRUNK and any(one.passed(each.job.name) for one in shorter):
-        return replace(each, verdict=Verdict.NEW, why=words.MENDED_AHEAD, unexplained=each.signatures)
+    if each.excused and each.verdict is not Verdict.FLAKY and any(one.passed(each.job.name) for one in shorter):
+        return replace(each, verdict=Verdict.NEW, why=words.MENDED_AHEAD, excuse="", unexplained=each.signatures)
     return each
 
 

@@ -1,10 +1,11 @@
 """Reads a commit's runs, jobs and statuses, and re-runs or cancels them."""
 
-import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from urllib.parse import quote
 
-from mergebot.core.model import Job, Run, State
+from mergebot.core.model import Job, Pull, Run, State
 from mergebot.errors import Refused
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
@@ -36,11 +37,41 @@ def read(api: Api, shas: Sequence[str], retried: bool = False) -> dict[str, tupl
     return {sha: _runs(api, commit, suites) if commit else () for sha, commit in zip(shas, commits, strict=True)}
 
 
-def skipped_after_failure(api: Api, job: Job) -> list[str]:
-    """The names of the steps that the job's first failed step kept from running."""
-    steps = api.client.rest("GET", f"{api.path}/actions/jobs/{job.id}").get("steps") or ()
-    later = itertools.dropwhile(lambda step: step["conclusion"] != "failure", steps)
-    return [step["name"] for step in later if step["conclusion"] == "skipped"]
+@dataclass(frozen=True)
+class Rival:
+    """Another pull request with the same head and another base."""
+
+    opened_at: datetime
+    closed_at: datetime | None
+
+    def was_open_at(self, at: datetime | None) -> bool:
+        return at is None or self.opened_at <= at <= (self.closed_at or at)
+
+
+def rivals_for_head(api: Api, pull: Pull) -> list[Rival]:
+    nodes = "nodes { number headRefOid baseRefName createdAt closedAt }"
+    data = api.query(
+        f"""pullRequests(headRefName: $branch, last: 100) {{ {nodes} }}
+        object(oid: $head) {{ ... on Commit {{ associatedPullRequests(last: 100) {{ {nodes} }} }} }}""",
+        {"branch": ("String!", pull.head_branch), "head": ("GitObjectID!", pull.head)},
+    )
+    with_commit = data["object"]["associatedPullRequests"]["nodes"] if data["object"] else []
+    return [
+        Rival(moment(node["createdAt"]), _moment(node["closedAt"]))
+        for node in [*data["pullRequests"]["nodes"], *with_commit]
+        if node["number"] != pull.number and node["headRefOid"] == pull.head and node["baseRefName"] != pull.base_branch
+    ]
+
+
+def is_disabled(api: Api, path: str) -> bool:
+    """Whether a maintainer, or GitHub, has switched the workflow off. Its file does not show that."""
+    try:
+        workflow = api.client.rest("GET", f"{api.path}/actions/workflows/{quote(path.rpartition('/')[2])}")
+    except Refused as error:
+        if error.status not in (403, 404):
+            raise
+        return False
+    return str(workflow["state"]).startswith("disabled")
 
 
 def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
@@ -105,6 +136,7 @@ def _job(node: Json, workflow: str | None) -> Job:
         started_at=_moment(node["startedAt"]),
         finished_at=_moment(node["completedAt"]),
         output="\n".join(filter(None, (node["title"], node["summary"], node["text"]))),
+        node_id=node["id"],
     )
 
 

@@ -7,14 +7,31 @@ from mergebot.core.model import Repo, is_bot
 from mergebot.core.request import Ended, Request, Said
 from mergebot.core.text import code, codes, link, pulls
 
+_JOB_CAUSES = 6  # shown in one list, so that a refusal fits a screen
+
 
 def blocker_list(blockers: Iterable[Blocker]) -> str:
-    lines = []
+    """Gives one line for each cause, however many pull requests share it."""
+    causes: dict[object, list[Blocker]] = {}
     for blocker in blockers:
-        where = f"#{blocker.pull}: " if blocker.pull else ""
+        cause = blocker.cause or blocker.reason, blocker.remedy, blocker.setting, blocker.details
+        causes.setdefault(cause, []).append(blocker)
+    lines, job_remedies = [], list[str]()
+    for shared in causes.values():
+        blocker, remedy = shared[0], shared[0].remedy
+        if blocker.about_job:
+            job_remedies.append(remedy)
+            if len(job_remedies) > _JOB_CAUSES:
+                continue
+            if job_remedies.count(remedy) > 1:
+                remedy = ""
+        numbers = dict.fromkeys(each.pull for each in shared if each.pull)
+        where = f"{pulls(numbers)}: " if numbers else ""
         setting = f" (`{blocker.setting}`)" if blocker.setting else ""
-        lines.append(f"- {where}{blocker.reason} {blocker.remedy}".rstrip() + setting)
+        lines.append(f"- {where}{blocker.reason} {remedy}".rstrip() + setting)
         lines += [f"  - {detail}" for detail in blocker.details]
+    if len(job_remedies) > _JOB_CAUSES:
+        lines.append(f"- And {len(job_remedies) - _JOB_CAUSES} more about jobs, which `mergebot explain` lists.")
     return "\n".join(lines)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mergebot.core.decision import Blocker, Effect
 from mergebot.core.model import Repo
 from mergebot.core.queue import Held, Result
-from mergebot.core.text import code
+from mergebot.core.text import code, codes
 from mergebot.replies.merge import commit_link
 
 STATES = {
@@ -31,6 +31,14 @@ def place(position: int | None, sha: str | None, state: str, held: Held | None, 
     if held:
         return f"{where} {HELD[held]}"
     return f"{where} Its candidate {commit_link(sha, repo)} {state}." if sha else f"{where} No candidate yet."
+
+
+def workflows_missing(number: int, paths: Sequence[str]) -> Blocker:
+    return Blocker(number, f"The candidate has no run of {codes(paths)} yet.", effect=Effect.WAIT)
+
+
+def all_skipped(number: int) -> Blocker:
+    return Blocker(number, "Every job on the candidate was skipped.", "Let them run on pushes to `mergebot/queue/**`.")
 
 
 def stand_in_missing(number: int, path: str) -> Blocker:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from mergebot.core.decision import Decision, JobVerdict, Outcome, Verdict
+from mergebot.core.decision import Decision, JobVerdict, Outcome, Verdict, alike
+from mergebot.core.gate.checks import describe
 from mergebot.core.model import Repo, State
 from mergebot.core.settings import Settings
 from mergebot.core.text import code, count, link
@@ -22,18 +23,20 @@ SECTIONS = {
     Verdict.WAIVED: "WAIVED",
     Verdict.PENDING: "PENDING",
 }
-_DETAIL = ((30, 10), (20, 3), (10, 1), (3, 0))  # jobs per section and failures per job, tried until the text fits
+_DETAIL = ((30, 10), (20, 3), (10, 1), (3, 0))  # causes per section and failures per cause, tried until the text fits
 _READABLE = MAX_COMMENT // 2
 
 
 def headline(decision: Decision, merging: bool = False) -> str:
     jobs = [each for each in decision.jobs if each.pull == decision.pull.number]
+    jobs = [each for each in jobs if not each.sums_up]
     verdicts = Counter(each.verdict for each in jobs if not each.excused)
     unrelated = sum(each.excused for each in jobs)
     tally = [
         (verdicts[Verdict.NEW], "new failure"),
         (verdicts[Verdict.UNKNOWN], "unexplained failure"),
         (verdicts[Verdict.UNTESTED], "untested job"),
+        (verdicts[Verdict.FLAKY], "flaky failure"),
         (verdicts[Verdict.INFRA], "infrastructure failure"),
         (verdicts[Verdict.PENDING], "pending job"),
         (unrelated, "unrelated failure"),
@@ -102,9 +105,12 @@ def _section(
     if not found:
         return ""
     lines = [f"**{SECTIONS[verdict]}** ({len(found)})", ""]
-    for each in found[:most]:
-        lines += _job(each, failures)
-    lines += [f"- and {count(len(found) - most, 'more job')}"] if len(found) > most else []
+    groups, remedies = alike(found), set[str]()
+    for group in groups[:most]:
+        lines += _cause(group, "" if group[0].remedy in remedies else group[0].remedy, failures)
+        remedies.add(group[0].remedy)
+    if groups[most:]:
+        lines.append(f"- and {count(sum(map(len, groups[most:])), 'more job')}")
     if verdict is Verdict.BROKEN_TRUNK and decision.stack:
         target = (
             code(settings.stable_branch) if settings.stable_branch else f"{code(decision.stack.trunk)} once it is fixed"
@@ -113,11 +119,11 @@ def _section(
     return "\n".join(lines)
 
 
-def _job(each: JobVerdict, most: int) -> Iterator[str]:
+def _cause(group: Sequence[JobVerdict], remedy: str, most: int) -> Iterator[str]:
+    each, shown = group[0], group[0].failures
     evidence = ", ".join(link(item.title, item.url) for item in each.evidence[-3:])
-    seen = f" Compare {evidence}." if evidence else ""
-    yield f"- {link(code(each.job.name), each.job.url)} {each.why} {each.remedy}".rstrip() + seen
-    shown = each.unexplained or each.signatures
+    seen = f"Compare {evidence}." if evidence else ""
+    yield " ".join(filter(None, ["-", describe(group), each.excuse, remedy, seen]))
     yield from (f"  - {code(signature)}" for signature in shown[:most])
     if most and len(shown) > most:
         yield f"  - and {len(shown) - most} more"

@@ -1,206 +1,125 @@
-"""Gives each job of a pull request its verdict."""
+"""Gives each job of a run its verdict. Start reading at `judge`."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from mergebot.core.decision import Evidence, JobVerdict, Verdict
+from mergebot.core.decision import JobVerdict, Verdict
 from mergebot.core.model import Job, Run, State
 from mergebot.core.runs import listed
 from mergebot.core.settings import Checks
-from mergebot.core.text import code
-from mergebot.triage.baselines import Baseline, Result, Shards
-from mergebot.triage.reading import Failure, Reading, unexplained
+from mergebot.core.workflows import WorkflowPlan
+from mergebot.triage import failures, summaries, untested
+from mergebot.triage.baselines import WholeJob, whole_jobs
+from mergebot.triage.facts import Facts
+from mergebot.triage.reading import Known
 
-_BAD = (State.FAILED, State.CANCELLED, State.NOT_STARTED, State.NEEDS_APPROVAL)
-
-
-@dataclass(frozen=True)
-class Notice:
-    """An open `DISABLED <test>` or `UNSTABLE <job>` issue that a writer opened."""
-
-    number: int
-    url: str
-    subject: str
-
-    @property
-    def evidence(self) -> Evidence:
-        return Evidence(f"issue {self.number}", self.url)
-
-    def names_test(self, test: str) -> bool:
-        if match := re.fullmatch(r"(\w+) \((?:\w+\.)*(\w+)\)", self.subject):  # test_x (__main__.TestY)
-            parts = re.split(r"\W+", test.partition("[")[0])
-            return match[1] in parts and match[2] in parts
-        forms = (test, test.partition("[")[0])
-        return any(form == self.subject or form.endswith(f"::{self.subject}") for form in forms)
-
-
-@dataclass(frozen=True)
-class Facts:
-    """What is known about one pull request's failures."""
-
-    checks: Checks
-    shards: Shards
-    baselines: Mapping[str, Baseline]  # by job id, like `readings`
-    readings: Mapping[str, Reading | None]  # None while GitHub does not give the log
-    disabled: Sequence[Notice] = ()
-    unstable: Sequence[Notice] = ()
-    waives: Callable[[Job], bool] = lambda job: False
+_TROUBLE = (State.FAILED, State.CANCELLED, State.NOT_STARTED, State.NEEDS_APPROVAL)
 
 
 def counts(job: Job, checks: Checks) -> bool:
     return not listed(job, checks.ignored) or listed(job, checks.cla)
 
 
+def left_out(job: Job, plan: WorkflowPlan, checks: Checks) -> bool:
+    """Whether the job gets no verdict: the settings ignore it, or trunk's workflow marks it `continue-on-error`."""
+    return not counts(job, checks) or (plan.may_fail(job.short_name) and not listed(job, checks.cla))
+
+
 def judge(pull: int, runs: Sequence[Run], facts: Facts) -> Iterator[JobVerdict]:
     for run in runs:
-        jobs = [job for job in run.jobs if counts(job, facts.checks)]
-        found = {job.id: _judge(JobVerdict(pull, job, run, Verdict.PASSED), facts) for job in jobs}
-        causes = [job for job in run.jobs if job.state in _BAD] if run.workflow else []
-        retrying = any(each.retry for each in found.values())
-        for each in found.values():
-            needed = not facts.checks.required or listed(each.job, facts.checks.required)
-            if each.job.state is State.SKIPPED and causes and needed:
-                each = _skipped(each, causes[0], retrying)
-            yield _set_aside(each, facts)
+        if all(job.state is State.PASSED for job in run.jobs):  # the usual case, which needs no plan
+            yield from (JobVerdict(pull, job, run, Verdict.PASSED) for job in run.jobs if counts(job, facts.checks))
+        else:
+            yield from _RunTriage(pull, run, facts).verdicts()
 
 
-def _skipped(each: JobVerdict, cause: Job, retrying: bool) -> JobVerdict:
-    why = f"was skipped in a run where {code(cause.short_name)} failed, so it did not test this change."
-    remedy = "Fix that job, or rebase once trunk passes it."
-    return replace(each, verdict=Verdict.PENDING if retrying else Verdict.UNKNOWN, why=why, remedy=remedy)
+class _RunTriage:
+    def __init__(self, pull: int, run: Run, facts: Facts) -> None:
+        self._run, self._facts, self._plan = run, facts, facts.plan_of(run)
+        self._wholes = whole_jobs(run)
+        self._known: dict[WholeJob, Known] = {}
+        self._jobs = [job for job in run.jobs if job.state is State.PASSED and counts(job, facts.checks)]
+        self._jobs += [
+            job for job in run.jobs if job.state is not State.PASSED and not left_out(job, self._plan, facts.checks)
+        ]
+        self._found = {job.id: JobVerdict(pull, job, run, Verdict.PASSED) for job in self._jobs}
+        # A job with `continue-on-error` neither skips nor cancels another. One that the settings ignore does.
+        self._troubled = [
+            job
+            for job in run.jobs
+            if run.workflow and job.state in _TROUBLE and not self._plan.may_fail(job.short_name)
+        ]
 
+    def verdicts(self) -> Iterator[JobVerdict]:
+        """Judges the jobs by their own logs first, then those that these stopped, and last those that sum them up."""
+        summing = [job for job in self._jobs if summaries.is_summary(job, self._troubled, self._plan, self._facts)]
+        causes = [job for job in self._troubled if job not in summing]
+        rest = [job for job in self._jobs if job not in summing]
+        for job in rest:
+            self._give(self._by_its_log(self._found[job.id]))
+        for job in rest:
+            if job.state is State.CANCELLED:
+                self._if_cancelled_by(job, causes)
+        for job in rest:
+            if job.state is State.SKIPPED and (behind := untested.skipped_by(job, causes, self._plan)):
+                self._give(untested.behind(self._found[job.id], self._verdicts_of(behind), False, self._facts))
+        for job in summing:
+            self._give(summaries.sum_up(self._found[job.id], self._verdicts_of(rest), self._plan))
+        return (self._if_needed(self._found[job.id]) for job in self._run.jobs if job.id in self._found)
 
-def _strict(job: Job, checks: Checks) -> str | None:
-    lists = {"checks.cla": checks.cla, "checks.never_excuse": checks.never_excuse}
-    return next((key for key, globs in lists.items() if listed(job, globs)), None)
+    def _verdicts_of(self, jobs: Sequence[Job]) -> list[JobVerdict]:
+        return [self._found[job.id] for job in jobs if job.id in self._found]
 
+    def _by_its_log(self, verdict: JobVerdict) -> JobVerdict:
+        job, facts = verdict.job, self._facts
+        if job.state in (State.PASSED, State.SKIPPED):
+            return verdict
+        if job.state is State.PENDING:
+            return replace(verdict, verdict=Verdict.PENDING, why="is running.")
+        if job.state not in (State.FAILED, State.CANCELLED):
+            return replace(verdict, verdict=Verdict.UNKNOWN, why=f"{job.state}.", remedy="Its page says what it needs.")
+        reading = facts.reading(job)
+        if reading is None:
+            return replace(verdict, verdict=Verdict.PENDING, why="ended, and GitHub has not given me its log yet.")
+        whole = self._wholes[job.id]
+        if whole not in self._known:
+            self._known[whole] = Known(facts.on_trunk(facts.baseline(job).result, job).values())
+        if job.state is State.FAILED:
+            return failures.judge(verdict, reading, self._known[whole], facts)
+        # A cancelled job is never excused, but a failure that it had shown by then still counts against it.
+        log = facts.logs[job.id]
+        if log and log.reading.failures:
+            judged = failures.judge(verdict, log.reading, self._known[whole], facts)
+            if judged.verdict is Verdict.NEW:
+                return judged
+        return failures.infra(verdict, "was cancelled.", facts)
 
-def _set_aside(each: JobVerdict, facts: Facts) -> JobVerdict:
-    job, checks = each.job, facts.checks
-    if each.verdict is Verdict.PASSED:
-        return each
-    if not _strict(job, checks):
-        names = {job.name.casefold(), facts.shards.whole(job.name).casefold()}
-        issues = tuple(notice.evidence for notice in facts.unstable if notice.subject.casefold() in names)
-        if issues or listed(job, checks.unstable):
-            return replace(each, verdict=Verdict.UNSTABLE, why="is unstable.", remedy="", evidence=issues, retry=False)
-    if job.state is not State.PENDING and not each.excused and not listed(job, checks.cla) and facts.waives(job):
-        return replace(each, verdict=Verdict.WAIVED, why="was waived by `-i`.", remedy="", retry=False)
-    return each
+    def _if_cancelled_by(self, job: Job, causes: Sequence[Job]) -> None:
+        failed = [other for other in causes if other.state is State.FAILED and untested.cancels(other, job, self._plan)]
+        verdict = self._found[job.id]
+        if failed and verdict.verdict is Verdict.INFRA:
+            self._give(untested.behind(replace(verdict, retry=False), self._verdicts_of(failed), True, self._facts))
 
+    def _give(self, verdict: JobVerdict) -> None:
+        self._found[verdict.job.id] = verdict if verdict.verdict is Verdict.PASSED else self._set_aside(verdict)
 
-def _judge(each: JobVerdict, facts: Facts) -> JobVerdict:
-    job = each.job
-    if job.state in (State.PASSED, State.SKIPPED):
-        return each
-    if job.state is State.PENDING:
-        return replace(each, verdict=Verdict.PENDING, why="is running.")
-    if job.state is State.CANCELLED:
-        return _infra(
-            each,
-            facts,
-            "was cancelled, or ran past its `timeout-minutes`.",
-            "If another job's failure cancelled it, set `fail-fast: false`.",
-        )
-    if job.state is not State.FAILED:
-        return _unknown(each, f"{job.state}.", "Its page says what it needs.")
-    reading = facts.readings[job.id]
-    if reading is None:
-        return replace(each, verdict=Verdict.PENDING, why="failed, and GitHub has not given me its log yet.")
-    if reading.infra and not reading.failures:
-        return _infra(each, facts, f"failed for a reason outside the code: {code(reading.infra)}.")
-    each = replace(each, signatures=tuple(failure.signature for failure in reading.failures))
-    if key := _strict(job, facts.checks):
-        return replace(each, verdict=Verdict.NEW, why=f"failed, and `{key}` lists it.", remedy="Get it to pass.")
-    if not reading.failures:
-        why = f"failed, and I cannot tell why: {code(reading.doubt or 'its log names no failure')}."
-        return _unknown(each, why, "Re-run it, or teach me its failure lines with `checks.patterns`.")
-    return _compare(each, reading, facts.baselines[job.id], facts)
+    def _set_aside(self, verdict: JobVerdict) -> JobVerdict:
+        job, facts = verdict.job, self._facts
+        aside = replace(verdict, remedy="", retry=False, excuse="")
+        if not facts.strict_list(job):
+            names = {job.name.casefold(), self._wholes[job.id].name.casefold()}
+            issues = tuple(notice.evidence for notice in facts.unstable if notice.subject.casefold() in names)
+            if issues or listed(job, facts.checks.unstable):
+                return replace(aside, verdict=Verdict.UNSTABLE, why="is unstable.", evidence=issues)
+        can_be_waived = job.state is not State.PENDING and not verdict.excused and not listed(job, facts.checks.cla)
+        if can_be_waived and facts.waives(job):
+            return replace(aside, verdict=Verdict.WAIVED, why="was waived by `-i`.")
+        return verdict
 
-
-def _infra(each: JobVerdict, facts: Facts, why: str, hint: str = "") -> JobVerdict:
-    run = each.run
-    # While a run is going it cannot be re-run, and just after a re-run it still shows the old jobs.
-    retry = run.workflow is not None and facts.checks.retries > 0
-    retry = retry and (run.attempt <= facts.checks.retries or run.state is State.PENDING)
-    remedy = "A waiting merge re-runs it." if retry else "Re-run it."
-    return replace(each, verdict=Verdict.INFRA, why=why, remedy=f"{remedy} {hint}".strip(), retry=retry)
-
-
-def _unknown(each: JobVerdict, why: str, remedy: str) -> JobVerdict:
-    return replace(each, verdict=Verdict.UNKNOWN, why=why, remedy=remedy)
-
-
-def _readings(result: Result, facts: Facts) -> Iterator[tuple[Job, Reading]]:
-    for job in result.failed:
-        yield job, facts.readings.get(job.id) or Reading()
-
-
-def _signatures(result: Result, facts: Facts) -> Counter[str]:
-    return Counter(failure.signature for _, reading in _readings(result, facts) for failure in reading.failures)
-
-
-def _evidence(results: Sequence[Result], facts: Facts, note: str = "") -> Iterator[Evidence]:
-    for result in results:
-        for job, reading in _readings(result, facts):
-            signatures = tuple(failure.signature for failure in reading.failures)
-            yield Evidence(f"trunk at `{result.sha[:7]}`{note}", job.url, signatures)
-
-
-def _not_flaky(left: Sequence[Failure], baseline: Baseline, facts: Facts) -> tuple[list[Failure], list[Evidence]]:
-    evidence = [
-        each
-        for each in _evidence(baseline.flaky, facts, ", where it then passed")
-        if any(failure.test and failure.signature in each.signatures for failure in left)
-    ]
-    seen = {signature for each in evidence for signature in each.signatures}
-    rest = []
-    for failure in left:
-        issues = [notice.evidence for notice in facts.disabled if failure.test and notice.names_test(failure.test)]
-        evidence += issues
-        if not issues and not (failure.test and failure.signature in seen):
-            rest.append(failure)
-    return rest, list(dict.fromkeys(evidence))
-
-
-def _compare(each: JobVerdict, reading: Reading, baseline: Baseline, facts: Facts) -> JobVerdict:
-    known: Counter[str] = Counter()
-    for result in baseline.results:
-        known |= _signatures(result, facts)
-    not_on_trunk = unexplained(reading.failures, known)
-    left, flaky = _not_flaky(not_on_trunk, baseline, facts)
-    evidence = (*_evidence(baseline.results, facts), *flaky)
-    each = replace(each, unexplained=tuple(failure.signature for failure in left), evidence=evidence)
-    if left:
-        return _not_excused(each, baseline, facts)
-    if doubt := reading.doubt or reading.infra:
-        why = f"fails as trunk does, but that may not be all: {code(doubt)}."
-        return _unknown(each, why, "Read its log. Then re-run it, or rebase once trunk passes it.")
-    if reading.cut_short and not_on_trunk:
-        return _unknown(each, "stopped at a flaky test, so it did not test all of this change.", "Re-run it.")
-    if reading.cut_short and (baseline.mended or not _still_cut_short(baseline, facts)):
-        why = "was cut short by a failure that trunk has got past, so it did not test this change."
-        return _unknown(each, why, "Rebase onto trunk.")
-    if not_on_trunk:
-        return replace(each, verdict=Verdict.FLAKY, why="fails only in tests known to be flaky.")
-    return replace(each, verdict=Verdict.BROKEN_TRUNK, why="fails in the same way on trunk.")
-
-
-def _still_cut_short(baseline: Baseline, facts: Facts) -> bool:
-    newest = baseline.newest or baseline.running or baseline.at_base
-    return newest is not None and any(reading.cut_short for _, reading in _readings(newest, facts))
-
-
-def _not_excused(each: JobVerdict, baseline: Baseline, facts: Facts) -> JobVerdict:
-    failed = [job for result in baseline.results for job in result.failed]
-    if baseline.running or any(facts.readings.get(job.id, Reading()) is None for job in failed):
-        return replace(each, verdict=Verdict.PENDING, why="failed, and trunk's own run of it is still going.")
-    if not baseline.results:
-        why = "failed, and trunk has no result of that job to compare with."
-        return _unknown(each, why, "Fix the failure, or run the job on pushes to trunk too.")
-    if failed and not any(_signatures(result, facts) for result in baseline.results):
-        why = "failed, and so did trunk, but trunk's log is gone or names no failure."
-        return _unknown(each, why, "Fix the failure, or rebase onto a newer trunk.")
-    return replace(each, verdict=Verdict.NEW, why="has failures that trunk does not have.", remedy="Fix them and push.")
+    def _if_needed(self, verdict: JobVerdict) -> JobVerdict:
+        """Lets a skipped job pass where other jobs are required and it is not."""
+        required = self._facts.checks.required
+        skipped = verdict.job.state is State.SKIPPED and verdict.verdict is not Verdict.PASSED
+        if skipped and required and not listed(verdict.job, required):
+            return JobVerdict(verdict.pull, verdict.job, verdict.run, Verdict.PASSED, skipped_for_a_failure=True)
+        return verdict

@@ -58,7 +58,7 @@ def submodules_declared(change: Change, snapshot: Snapshot) -> Iterator[Blocker]
     """`git commit -a` after a pull rolls a submodule back, in one line that reviewers miss."""
     pull = change.pull
     if change.submodules:
-        said = " ".join([pull.title, description.describe(pull.body), *pull.labels]).casefold()
+        said = " ".join([pull.title, description.visible(pull.body), *pull.labels]).casefold()
         if "submodule" not in said:
             reason = f"It changes the submodule {codes(change.submodules)} without saying so."
             remedy = 'If that is meant, put "submodule" in its title, its description or a label. If not, undo it.'

@@ -1,10 +1,9 @@
-"""The checks that a merge rule names, and those that are left to a candidate."""
+"""The checks that a merge rule names."""
 
 from collections.abc import Iterator
 
-from mergebot.core import merge_rules
-from mergebot.core.decision import Blocker, Effect, Owed
-from mergebot.core.gate import checks
+from mergebot.core.decision import Blocker, Effect
+from mergebot.core.gate import candidate
 from mergebot.core.merge_rules import PATH, MergeRule
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Change
@@ -14,7 +13,9 @@ from mergebot.core.text import code, codes, link
 def mandatory_checks(rule: MergeRule, change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     """A job that failed or is running holds the merge anyway. This adds what is absent, and what may not be excused."""
     number, parts, jobs = change.pull.number, rule.mandatory_checks_name, snapshot.jobs_of(change)
-    there = [each.job.name for each in jobs] + [f"{flow} / {job}" for flow, job in checks.stood_in(change, snapshot)]
+    there = [each.job.name for each in jobs] + [
+        f"{flow} / {job}" for flow, job in candidate.deferred_jobs(change, snapshot)
+    ]
     if missing := [part for part in parts if not any(part in name for name in there)]:
         reason = f"The rule {code(rule.name)} needs a job whose name holds {codes(missing)}, and there is none yet."
         yield Blocker(number, reason, "If none is coming, start CI or correct the rule.", PATH, Effect.WAIT)
@@ -24,20 +25,6 @@ def mandatory_checks(rule: MergeRule, change: Change, snapshot: Snapshot) -> Ite
         if each.excused and not rule.ignore_flaky_failures and (mandatory or not parts):
             reason = f"{name} failed, and the rule {code(rule.name)} excuses no failure."
             yield Blocker(number, reason, "Re-run it, or rebase once trunk passes it.", "ignore_flaky_failures")
-        elif mandatory and checks.skipped_for_a_failure(each):
+        elif mandatory and each.skipped_for_a_failure:
             reason = f"{name} was skipped in a run where another job failed, and the rule {code(rule.name)} needs it."
             yield Blocker(number, reason, "Rebase once trunk passes that job.", PATH)
-
-
-def owed(change: Change, snapshot: Snapshot) -> Iterator[Owed]:
-    """What trunk's protection and the merge rules require, and leave to the candidate."""
-    stood_in = [f"{flow} / {job}" for flow, job in checks.stood_in(change, snapshot)]
-    wanted = [Owed(check.name) for check in snapshot.protection.checks]
-    for rule in merge_rules.covering(snapshot.merge_rules, change.paths) if stood_in and snapshot.merge_rules else ():
-        wanted += [Owed(part, rule.ignore_flaky_failures) for part in rule.mandatory_checks_name]
-    for each in wanted:
-        reported = any(each.name in job.job.name for job in snapshot.jobs_of(change))
-        if not reported and any(
-            each.name.partition(" (")[0] in name or name.partition(" / ")[2] in each.name for name in stood_in
-        ):
-            yield each

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
-from mergebot.core.gate import approvals, checks, registry
+from mergebot.core.gate import approvals, candidate, registry
 from mergebot.core.model import Job, Role, State, is_bot
 from mergebot.core.protection import RequiredCheck
 from mergebot.core.request import same_person
@@ -98,7 +98,7 @@ def _left_to_the_candidate(check: RequiredCheck, change: Change, snapshot: Snaps
     set_aside = [*snapshot.settings.checks.ignored, *snapshot.settings.checks.unstable]
     return check.app_id in (None, snapshot.actions_app) and any(
         check.name.partition(" (")[0] == name and not listed(Job("", check.name, State.PENDING, workflow), set_aside)
-        for workflow, name in checks.stood_in(change, snapshot)
+        for workflow, name in candidate.deferred_jobs(change, snapshot)
     )
 
 
@@ -111,7 +111,7 @@ def _result(job: Job, judged: JobVerdict | None, change: Change, snapshot: Snaps
     if verdict is Verdict.WAIVED or (set_aside and bad and asked):
         if not _may_override(snapshot):
             yield _needs_maintainer(change, snapshot, job.name)
-    elif judged and checks.skipped_for_a_failure(judged):
+    elif judged and judged.skipped_for_a_failure:
         reason = f"{needed}, which was skipped in a run where another job failed."
         yield Blocker(change.pull.number, reason, "Rebase once trunk passes that job.", SETTING)
     elif set_aside and job.state is State.PENDING:
@@ -126,9 +126,11 @@ def up_to_date(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     """A candidate is tested on trunk's tip, which is what the rule is after."""
     behind = snapshot.protection.up_to_date and change.merge_base != snapshot.stack.tip
     if behind and not snapshot.tests_candidate and not (snapshot.forced and _may_override(snapshot)):
-        rebase, candidate = (code(f"@{snapshot.handle} merge {flag}") for flag in (f"-r {snapshot.stack.trunk}", "-l"))
+        rebase, land_checks = (
+            code(f"@{snapshot.handle} merge {flag}") for flag in (f"-r {snapshot.stack.trunk}", "-l")
+        )
         reason = f"It is behind {code(snapshot.stack.trunk)}, which requires checks on an up-to-date branch."
-        yield Blocker(change.pull.number, reason, f"Comment {rebase} or {candidate}.", SETTING)
+        yield Blocker(change.pull.number, reason, f"Comment {rebase} or {land_checks}.", SETTING)
 
 
 def commit_patterns(

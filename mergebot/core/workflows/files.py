@@ -95,7 +95,7 @@ def parse(path: str, text: str) -> Workflow | None:
         str(event): Trigger({str(key): _words(value) for key, value in _mapping(filters).items() if value is not None})
         for event, filters in events.items()
     }
-    jobs = {str(id_): _job(str(id_), job) for id_, job in _mapping(document.get("jobs")).items() if _mapping(job)}
+    jobs = {str(id_): _job(str(id_), job) for id_, job in _mapping(document.get("jobs")).items()}
     inputs = _mapping(_mapping(events.get("workflow_call")).get("inputs"))
     defaults = {name: _mapping(declared).get("default") for name, declared in inputs.items()}
     return Workflow(path, str(document.get("name") or path), triggers, jobs, defaults, document)

@@ -1,6 +1,6 @@
 """A pull request or a push, as far as a workflow's filters and conditions can see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mergebot.core.workflows.expressions import UNKNOWN, Partial
 from mergebot.core.workflows.files import Workflow
@@ -12,7 +12,7 @@ PULL_EVENTS = ("pull_request", "pull_request_target")
 class Occasion:
     """A fact that is None is not known, so no filter or condition can rule anything out by it."""
 
-    event: str  # push, or one of PULL_EVENTS
+    event: str  # little is known about any but push and PULL_EVENTS
     branch: str  # the branch that was pushed, or the pull request's base
     paths: tuple[str, ...] | None = None
     repository: str | None = None  # owner/name
@@ -24,6 +24,12 @@ class Occasion:
     title: str | None = None
     labels: tuple[str, ...] | None = None
     is_draft: bool | None = None
+
+    def seen_by(self, event: str | None) -> "Occasion":
+        """Gives the same occasion as a run for another event sees it. A pull request's push is of its head branch."""
+        if event == "push" and self.event != "push":
+            return replace(self, event="push", branch=self.head_branch or "")
+        return replace(self, event=event or "")
 
     def starts(self, workflow: Workflow) -> bool:
         """Whether the workflow's trigger and filters match. Its jobs' own conditions may still skip them all."""

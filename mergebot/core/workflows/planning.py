@@ -4,7 +4,7 @@ import fnmatch
 import functools
 import graphlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mergebot.core.workflows import matrix
@@ -66,6 +66,11 @@ class WorkflowPlan:
             ]
         return self._found[name]
 
+    def needs(self, name: str, other: str) -> bool | None:
+        """Whether the one job needs the other, directly or not. None if the file does not settle that."""
+        answers = {job.depends_on(needed) for job in self.find(name) for needed in self.find(other)}
+        return answers.pop() if len(answers) == 1 else None
+
     def may_fail(self, name: str) -> bool:
         found = self.find(name)
         return bool(found) and all(job.may_fail for job in found)
@@ -93,6 +98,13 @@ class Workflows:
     def is_due(self, workflow: Workflow, occasion: Occasion) -> bool:
         """Whether the occasion starts the workflow, and one of its jobs may then run."""
         return occasion.starts(workflow) and self.plan(workflow.path, occasion).runs_a_job
+
+    def leave_out_by_paths(self, occasions: Sequence[Occasion], ignored: Collection[str] = ()) -> bool:
+        """Whether no workflow is due, and one would be if other paths had changed."""
+        pairs = [(workflow, occasion) for workflow in self if workflow.path not in ignored for occasion in occasions]
+        if any(self.is_due(workflow, occasion) for workflow, occasion in pairs):
+            return False
+        return any(self.is_due(workflow, replace(occasion, paths=None)) for workflow, occasion in pairs)
 
     def plan(self, path: str | None, occasion: Occasion) -> WorkflowPlan:
         """Plans the jobs of a workflow that has started. Its triggers and filters play no part here."""

@@ -145,6 +145,11 @@ def _suite(it: Suite, viewer: Viewer) -> Json:
 
 @view.register
 def _job(it: Job, viewer: Viewer) -> Json:
+    steps = [{"__typename": "CheckStep", "name": name, "conclusion": _upper(end)} for name, end in it.steps.items()]
+    annotations = [
+        {"__typename": "CheckAnnotation", "annotationLevel": "FAILURE", "path": path, "message": message}
+        for path, message in it.annotations
+    ]
     return identity("CheckRun", it) | {
         "name": it.name,
         "status": it.status.upper(),
@@ -153,6 +158,8 @@ def _job(it: Job, viewer: Viewer) -> Json:
         "completedAt": lambda: iso(it.completed_at),
         **dict.fromkeys(("url", "detailsUrl", "permalink"), it.url),
         "checkSuite": it.suite,
+        "steps": connection(lambda: steps),
+        "annotations": connection(lambda: annotations),
         "title": None,
         "summary": None,
         "text": it.log if isinstance(it.log, str) and not it.suite.workflow else None,

@@ -1,0 +1,87 @@
+"""CI that is due by the workflow files, and has not run."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
+from mergebot.core.expected import ExpectedCi
+from mergebot.core.gate import checks, registry
+from mergebot.core.model import Job, State
+from mergebot.core.runs import covers_workflow, listed
+from mergebot.core.snapshot import Snapshot
+from mergebot.core.stack import Change, ghstack_prefix
+from mergebot.core.text import code, codes
+
+
+@registry.rule(unless_forced=True)
+def nothing_is_absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    number, settings = change.pull.number, snapshot.settings.checks
+    ci = snapshot.ci[number]
+    if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:
+        remedy = f"If no run is coming, start one: push, or comment {code(f'@{snapshot.handle} merge -r')}."
+        yield Blocker(number, f"Waiting for a run of {codes(absent, 5)}.", remedy, "checks.ignored", Effect.WAIT)
+    if ci.filtered_out():  # which is a refusal, or else left to the candidate
+        return
+    needs_a_check = not absent and not ci.is_left_out_by_paths()
+    yield from checks.absent(number, snapshot.runs[number], snapshot.jobs_of(change), settings.required, needs_a_check)
+
+
+@registry.rule(unless_forced=True)
+def filters_allow_its_base(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    pull = change.pull
+    if snapshot.tests_candidate or not (paths := [each.path for each in snapshot.ci[pull.number].filtered_out()]):
+        return
+    add = "gh/**" if ghstack_prefix(pull) else "**"
+    yield Blocker(
+        pull.number,
+        f"A branch filter keeps {codes(paths)} from running here, since it leaves out {code(pull.base_branch)}.",
+        f"Let the filter match {code(add)}, or comment {code(f'@{snapshot.handle} merge -l')}.",
+        "checks.ignored",
+        cause=str(paths),
+    )
+
+
+@registry.rule(unless_forced=True)
+def something_ran(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    """A skipped job passes, but not if it would run now, nor if nothing else tested the change."""
+    number, ci, jobs = change.pull.number, snapshot.ci[change.pull.number], snapshot.jobs_of(change)
+    skipped = [each for each in jobs if each.job.state is State.SKIPPED and each.verdict is Verdict.PASSED]
+    if not skipped or not all(run.is_over for run in snapshot.runs[number] if run.workflow):
+        return
+    remedy = f"Start CI again: push to it, or comment {code(f'@{snapshot.handle} merge -r')}."
+    ready = replace(ci.against_trunk, is_draft=False)
+    for how, then, way_on in (
+        ("while it was a draft", replace(ready, is_draft=True), remedy),
+        ("by an `if:` on the base branch", replace(ready, branch=ci.occasion.branch), "Let it run on any base."),
+    ):
+        would_run = [each.job.name for each in skipped if ci.skips_only(each.run, each.job, then, ready)]
+        if would_run and not change.pull.is_draft and not snapshot.tests_candidate:
+            yield Blocker(number, f"CI skipped {codes(would_run, 5)} {how}.", way_on, "checks.ignored")
+            return
+    if not ci.absent() and not ci.filtered_out() and not _was_tested(jobs, skipped, ci, snapshot):
+        reason = f"Every job was skipped ({codes((each.job.name for each in skipped), 3)}), so nothing tested it."
+        yield Blocker(number, reason, remedy)
+
+
+def _was_tested(jobs: list[JobVerdict], skipped: list[JobVerdict], ci: ExpectedCi, snapshot: Snapshot) -> bool:
+    settings = snapshot.settings.checks
+    ran = [each.job for each in jobs if each.job.state is not State.SKIPPED and not listed(each.job, settings.cla)]
+    if any(job.workflow or listed(job, settings.required) for job in ran):
+        return True
+    # An outside check may be the real CI or only a CLA's, so it will do only if Actions had nothing to run.
+    if any(each.run.workflow and not ci.plan_of(each.run).is_ruled_out(each.job.short_name) for each in skipped):
+        return False
+    return bool(ran) or ci.is_left_out_by_paths()
+
+
+@registry.rule(unless_forced=True)
+def no_job_removed_since_approval(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    settings = snapshot.settings.checks
+    removed = [
+        f"{each.name}: {each.step}" if each.step else each.name
+        for each in snapshot.ci[change.pull.number].removed
+        if not listed(Job("", each.job, State.SKIPPED, each.workflow), [*settings.ignored, *settings.unstable])
+    ]
+    if removed:
+        reason = f"It removed or switched off {codes(removed, 5)} after its last approval."
+        yield Blocker(change.pull.number, reason, "Put that back, or get a new approval.")

@@ -1,0 +1,53 @@
+"""What a finished job left behind: its log, its annotations and its steps."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from mergebot.core.model import Job
+from mergebot.errors import Unavailable
+from mergebot.github.api import Api, Connection
+from mergebot.github.client import Json
+
+T = TypeVar("T")
+MAX_ANNOTATIONS = 2000  # of failures, on one job
+_AT_ONCE = 25
+_STEPS = Connection("steps", "name conclusion")
+_ANNOTATIONS = Connection("annotations", "annotationLevel path message")
+
+
+@dataclass(frozen=True)
+class JobDetails:
+    annotations: tuple[tuple[str, str], ...] = ()  # the path and message of each failure
+    skipped_after_failure: tuple[str, ...] = ()  # the steps that its first failed step kept from running
+
+
+def download(api: Api, job: Job, read: Callable[[Iterable[bytes]], T]) -> T:
+    """Streams the job's log into `read`."""
+    return api.client.download(f"{api.path}/actions/jobs/{job.id}/logs", read)
+
+
+def details(api: Api, jobs: Sequence[Job]) -> dict[str, JobDetails]:
+    """Reads annotations and steps, by job id. A commit status has neither."""
+    found = {job.id: JobDetails() for job in jobs}
+    checks = [job for job in jobs if job.node_id]
+    for start in range(0, len(checks), _AT_ONCE):
+        batch = checks[start : start + _AT_ONCE]
+        body = f"nodes(ids: $ids) {{ ... on CheckRun {{ id {_STEPS} {_ANNOTATIONS} }} }}"
+        nodes = api.ask(body, {"ids": ("[ID!]!", [job.node_id for job in batch])})["nodes"]
+        found |= {job.id: _details(api, node) for job, node in zip(batch, nodes, strict=True)}
+    return found
+
+
+def _details(api: Api, node: Json) -> JobDetails:
+    if node is None:
+        raise Unavailable("GitHub's list of jobs came back incomplete.")
+    steps = api.all_of(node, "CheckRun", _STEPS) if node["steps"] else ()
+    later = itertools.dropwhile(lambda step: step["conclusion"] != "FAILURE", steps)
+    notes = api.all_of(node, "CheckRun", _ANNOTATIONS) if node["annotations"] else ()
+    failures = ((note["path"], note["message"]) for note in notes if note["annotationLevel"] == "FAILURE")
+    return JobDetails(
+        tuple(itertools.islice(failures, MAX_ANNOTATIONS + 1)),
+        tuple(step["name"] for step in later if step["conclusion"] == "SKIPPED"),
+    )
