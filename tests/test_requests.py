@@ -320,3 +320,11 @@ def test_a_waiting_request_survives_the_landing_of_a_lower_one_in_the_same_run(w
     world.finish(low)
     world.settle()
     assert world.landed() == [low] and "merging" in top.label_names and "closed" not in world.said(top)
+
+
+def test_a_clean_up_is_finished_after_the_repository_is_renamed(world):
+    pull = world.pull()
+    world.commit(message=f"Add a widget\n\nPull Request resolved: {pull.url}", files=world.files(pull))
+    world.hub.rename(world.repo, "acme/gadgets")
+    world.sweep()
+    assert pull.state == "CLOSED" and "Merged" in pull.label_names

@@ -136,6 +136,7 @@ def _named_on_trunk(ctx: Context, trunks: Iterable[str], since: datetime | None)
     """Pull requests that recent trunk commits landed or reverted, and whose clean-up is unfinished."""
     start = (since or ctx.now()) - LAPSE
     commits = [commit for trunk in trunks for commit in activity.trunk_commits(ctx.api, trunk, start)]
+    ctx.recognise(commit.message for commit in commits if commit.at >= start)
     reverted = {sha[:7] for commit in commits for sha in message.reverted_commits(commit.message)}
     dates = {
         number: commit.at
