@@ -47,8 +47,6 @@ def post(pull: str, repo: str | None, verb: str, fields: Mapping[str, object], w
         raise MergebotError(f"{wrong.problem} Nothing was posted.")
     where, number = name_pull(pull, repo)
     ctx = open_repo(where)
-    if ctx.pull(number).locked:
-        raise MergebotError(f"#{number} is locked, so the bot cannot answer there. Unlock the conversation first.")
     id_, url = writes.post_comment(ctx.api, ctx.pull(number), f"@{ctx.handle} {line}")
     print(f"Posted `@{ctx.handle} {line}`: {url}", flush=True)
     return _follow(ctx, number, id_) if wait else None

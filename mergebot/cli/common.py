@@ -92,7 +92,7 @@ def open_repo(repo: "Repo") -> "Context":
 
     environment = Environment.read(os.environ)
     token = find_token(os.environ, environment.server)
-    return Context(Client(environment, lambda: token), repo, observer=True, hears_reviews=True)
+    return Context(Client(environment, lambda: token), repo, observer=True)
 
 
 def console() -> "Console":

@@ -45,12 +45,11 @@ class Context:
         repo: Repo,
         *,
         observer: bool = False,
-        hears_reviews: bool = True,
         workflow: str = DEFAULT_WORKFLOW,
         dashboard: str | None = None,
     ) -> None:
         self.client, self.api = client, Api(client, repo, observer)
-        self._hears_reviews, self._workflow = hears_reviews, workflow
+        self._workflow = workflow
         self.dashboard = dashboard and dashboard.rstrip("/")  # where the server's pages are
         self._names: dict[str, bool] = {}  # whether each is a former name
         self._locks: dict[int, ConversationLock] = {}  # as of each thread's last read
@@ -168,8 +167,6 @@ class Context:
             thread = conversation.thread if conversation else None
             if conversation:
                 self._locks[number] = conversation.lock
-            if thread and not self._hears_reviews:
-                thread = replace(thread, comments=tuple(each for each in thread.comments if not each.in_review))
             self._threads[number] = thread
         return [self._threads[number] for number in numbers]
 

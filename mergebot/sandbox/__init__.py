@@ -1,6 +1,5 @@
 """A small, stateful GitHub on loopback, with real git, for the demo, the tests and the benchmarks."""
 
-from mergebot.sandbox import workflows  # noqa: F401  (it adds its route)
 from mergebot.sandbox.checks import PASSING, RUNNING, Result, failing, pytest_log
 from mergebot.sandbox.objects import File
 from mergebot.sandbox.scenario import Scenario

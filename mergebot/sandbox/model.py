@@ -329,6 +329,7 @@ class Repo(Node):
     suites: dict[str, list[Suite]] = field(default_factory=dict)  # by commit
     statuses: dict[str, dict[str, Status]] = field(default_factory=dict)  # by commit and context
     workflow_ids: dict[str, int] = field(default_factory=dict)  # by path
+    disabled_workflows: set[str] = field(default_factory=set)  # their paths
     runs: dict[int, Suite] = field(default_factory=dict)  # by run id
     activity: list[Activity] = field(default_factory=list)
     protections: list[Protection] = field(default_factory=list)

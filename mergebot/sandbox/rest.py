@@ -366,12 +366,12 @@ def _cancel(call: Call, id: str) -> Reply:
     return json_reply({}, 202)
 
 
-@route("GET", "~/actions/jobs/{n}")
-def _job(call: Call, id: str) -> Json:
+@route("GET", "~/actions/workflows/([^/]+)")
+def _workflow(call: Call, file: str) -> Json:
     call.viewer.need("read", call.repo)
-    call.viewer.need_permission("actions")
-    job = call.hub.find(Job, id)
-    return payloads.job(job) | {"steps": [{"name": name, "conclusion": end} for name, end in job.steps.items()]}
+    path = f".github/workflows/{file}"
+    _found(call.repo.objects.find(f"{call.repo.tip(call.repo.default_branch)}:{path}"))
+    return {"path": path, "state": "disabled_manually" if path in call.repo.disabled_workflows else "active"}
 
 
 @route("GET", "~/actions/jobs/{n}/logs")

@@ -9,7 +9,7 @@ from mergebot.core.model import Job, State
 from mergebot.core.text import codes
 from mergebot.core.workflows import PlannedJob, StepDefinition, WorkflowPlan
 from mergebot.triage.facts import Facts
-from mergebot.triage.reading import Known
+from mergebot.triage.reading import Known, Reading
 
 _READS_RESULTS = re.compile(r"\bneeds(?:\.[\w*-]+|\[[^\]]*\])\.result\b|toJSON\( *needs *\)", re.I)
 _ONLY_TALKS = re.compile(r"\s*(?:#.*|true|false|:|exit \d+|(?:echo|printf)\b(?:[^;&|`$]|\$(?!\())*)?\s*")
@@ -50,13 +50,11 @@ def is_summary(job: Job, troubled: Sequence[Job], plan: WorkflowPlan, facts: Fac
         return False
     if only_sums_up(job, plan):
         return True
-    if reading.doubt and not log.reading.unparsed:  # its log is gone, or cannot be trusted
+    if log.reading.doubt not in (None, *(step.unread for step in reading.steps)):  # it is gone, or incomplete
         return False
     # It does work of its own, so each line must be about the jobs that it needs, or be trunk's too.
     own = tuple(line for line in reading.printed if not _names_a_result(line.signature, planned))
-    rest = replace(reading, failures=tuple(line for line in reading.failures if line in own), printed=own, doubt=None)
-    comparison = Known(facts.on_trunk(facts.baseline(job).result, job).values()).take(rest)
-    return not comparison.unexplained and not comparison.doubt
+    return not Known(facts.on_trunk(facts.baseline(job).result, job).values()).take(Reading(printed=own)).doubt
 
 
 def _names_a_result(line: str, planned: Sequence[PlannedJob]) -> bool:
