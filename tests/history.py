@@ -2,6 +2,9 @@
 
 import pytest
 
+from mergebot.sandbox import pulls
+from mergebot.sandbox.objects import Conflict
+
 
 @pytest.fixture(autouse=True)
 def one_run_per_command(world, monkeypatch):
@@ -14,3 +17,23 @@ def one_run_per_command(world, monkeypatch):
         return "\n\n".join(comment.body for comment in world.bot_comments(issue) if comment not in before)
 
     monkeypatch.setattr(world, "say", say)
+
+
+def merge_trunk_in(world, pull, edits=None):
+    """The author's `git merge main`, with `edits` made in the merge. Without edits, a conflict raises Conflict."""
+    objects, trunk = world.objects, world.sha()
+    try:
+        tree = objects.apply(objects.merge_base(trunk, pull.head), pull.head, trunk)
+    except Conflict as conflict:
+        if not edits:
+            raise
+        tree = str(conflict).split()[0]
+    who = pull.author.signature(world.clock.now())
+    merge = objects.write_commit(objects.edit(tree, edits or {}), [pull.head, trunk], "Merge main", who)
+    pulls.move(world.repo, pull.author, {pull.head_ref: merge})
+    return merge
+
+
+def shown(world, pull):
+    """The paths in the diff that GitHub shows."""
+    return world.objects.git("diff", "--name-only", f"{world.sha(pull.base_ref)}...{pull.head}").split()

@@ -113,7 +113,6 @@ def test_trunk_is_what_cherry_pick_and_revert_give(world, tmp_path, seed):
 
     def rebase(stack, pull):
         plain.git("cherry-pick", world.commit(sources[stacks.index(stack)].trunk_edit(world)))
-        # A rebase past a landed one would end the record of what depends on it, so only whole stacks are rebased.
         reply = world.say(successor[stack[-1]], "@mergebot rebase")
         assert "Rebased" in reply and world.objects.is_ancestor(world.sha(), successor[stack[-1]].head), reply
         return reply

@@ -1,7 +1,7 @@
 import pytest
 
 from mergebot.sandbox import RUNNING, failing, pulls
-from tests.history import one_run_per_command  # noqa: F401
+from tests.history import merge_trunk_in, one_run_per_command, shown  # noqa: F401
 from tests.test_ghstack_client import Checkout
 from tests.test_ghstack_client import tls as https  # noqa: F401
 
@@ -12,20 +12,8 @@ def own(world, pull, base=None):
     return world.objects.between(world.sha(base), pull.head)
 
 
-def shown(world, pull):
-    """The paths in the diff that GitHub shows."""
-    return world.objects.git("diff", "--name-only", f"{world.sha(pull.base_ref)}...{pull.head}").split()
-
-
 def forced(world):
     return [each.ref for each in world.repo.activity if each.kind == "force_push"]
-
-
-def merge_trunk_in(world, pull, edits={}):  # noqa: B006
-    objects, trunk = world.objects, world.sha()
-    tree = objects.edit(objects.apply(objects.merge_base(trunk, pull.head), pull.head, trunk), edits)
-    merge = objects.write_commit(tree, [pull.head, trunk], "Merge main", pull.author.signature(world.clock.now()))
-    pulls.move(world.repo, pull.author, {pull.head_ref: merge})
 
 
 def test_only_its_own_commits_are_replayed_with_their_authors(world):

@@ -50,6 +50,11 @@ class Commit:
     authored_at: datetime
     committed_at: datetime
     message: str
+    committer: Person
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
 
 
 @dataclass(frozen=True)
@@ -60,24 +65,56 @@ class Landing:
     commit: Commit
     dependencies: tuple[int, ...] = ()
     revert: Commit | None = None
+    doubt: Commit | None = None  # it says that it reverts the landing, but its change does not bear that out
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """The history that is not a pull request's own: trunk's, and that of those that are or were below it."""
+
+    tips: tuple[str, ...] = ()
+    squashed: tuple[tuple[str, str], ...] = ()  # the head of each lower one that has landed, and its commit on trunk
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Why a change may not land, as its history shows. Unlike a stack that cannot be read, it can be rebased."""
+
+    reason: str  # Markdown, like `remedy`
+    remedy: str
 
 
 @dataclass(frozen=True)
 class Change:
-    """One pull request's diff: `base..head`. For ghstack these are `orig` and its parent."""
+    """One pull request's own diff: `base..head`.
+
+    For ghstack these are `orig` and its parent. Where the head has merged both trunk and a lower pull request, `base`
+    is a merge of those two that exists only in the clone.
+    """
 
     pull: Pull
     base: str
     head: str
     fork_point: str  # where the diff that GitHub shows starts
     merge_base: str  # with trunk
-    commits: tuple[Commit, ...]  # its own, oldest first
+    commits: tuple[Commit, ...]  # its own, oldest first, without merges
     paths: tuple[str, ...] = ()  # a rename gives both of its paths
     submodules: tuple[str, ...] = ()
     reverted: tuple[Landing, ...] = ()  # its earlier landings
-    reverts: tuple[str, ...] = ()  # trunk commits that it exactly undoes
+    reverts: tuple[str, ...] = ()  # trunk commits that it says it reverts, and does
+    claims: tuple[str, ...] = ()  # those of which that cannot be verified
     below: tuple[int, ...] = ()  # the pull requests under it, landed or not, bottom first
     reverted_below: tuple[Landing, ...] = ()  # reverted landings of those that are under it, or once were
+    landed_below: tuple[Landing, ...] = ()  # standing landings of those that once were under it, and no longer are
+    foreign: Foreign = Foreign()
+    dropped: tuple[Commit, ...] = ()  # under its own: a lower pull request had them, and has nothing in their place
+    flaws: tuple[Flaw, ...] = ()
+    outdated_reviews: frozenset[int] = frozenset()  # approvals of a change that a new base has altered since
+
+    @property
+    def dependencies(self) -> tuple[int, ...]:
+        """The pull requests that it lands on top of, bottom first."""
+        return tuple(dict.fromkeys([*(landing.pull for landing in self.landed_below), *self.below]))
 
 
 @dataclass(frozen=True)

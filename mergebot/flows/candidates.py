@@ -95,6 +95,7 @@ def rebuilds(ctx: Context, rest: Sequence[Commit], ahead: Sequence[Entry], entry
     changes, used = entry.changes_beyond(ahead), 0
     if not {change.pull.number for change in changes} & set(message.resolved_pulls(rest[0].message, ctx.repo)):
         return 0
+    waiver = f"{ctx.repo.server}/{entry.request.said.by}" if entry.request.options.ignore_current else None
     was = build.tree_of(ctx.clone, rest[0].parents[0])
     for change in changes:
         tree = build.apply(ctx.clone, change.base, change.head, was)
@@ -103,7 +104,7 @@ def rebuilds(ctx: Context, rest: Sequence[Commit], ahead: Sequence[Entry], entry
         commit = rest[used] if used < len(rest) else None
         if commit is None or commit.tree != tree or _letters(commit.author) != _letters(change.commits[0].author):
             return 0
-        if not message.still_true(commit.message, entry.message_of(change)):
+        if not message.still_true(commit.message, entry.message_of(change), waiver):
             return 0
         used, was = used + 1, commit.tree
     return used

@@ -8,24 +8,41 @@ from mergebot.core.gate.approvals import approvers
 from mergebot.core.request import same_person
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Built, Change, Stack
-from mergebot.core.text import code, codes, count
+from mergebot.core.text import code, codes
 from mergebot.flows.context import Context
 from mergebot.flows.signing import trunk_commit
 from mergebot.git import build
 
 
 def message_for(change: Change, snapshot: Snapshot, squash: bool = False) -> str:
-    notes = []
+    notes, jobs = [], snapshot.jobs_of(change)
     if snapshot.request:
         by = f"{snapshot.repo.server}/{snapshot.request.said.by}"
         if snapshot.forced:
             notes.append(f"Forced by: {by} ({snapshot.options.force})")
-        if waived := sum(each.verdict is Verdict.WAIVED for each in snapshot.jobs_of(change)):
-            notes.append(f"Failures waived by: {by} ({count(waived, 'job')})")
+        if waived := [judged.job.name for judged in jobs if judged.verdict is Verdict.WAIVED]:
+            notes += [message.waiver_line(by, len(waived)), message.jobs_line(message.WAIVED, waived)]
+    if excused := [judged.job.name for judged in jobs if judged.excused]:
+        notes.append(message.jobs_line(message.EXCUSED, excused))
     # GitHub's squash merge makes the pull request's author the commit's.
     first_is_author = not squash or same_person(change.pull.first_commit_by or change.pull.author, change.pull.author)
     author = change.commits[0].author if first_is_author else None
     return message.compose(snapshot.repo, change, approvers(change, snapshot), notes, author)
+
+
+def squashes_alike(ctx: Context, stack: Stack) -> bool:
+    """Says whether GitHub's squash merge of a lone pull request would give the tree that the bot builds.
+
+    GitHub takes all that the head holds beyond trunk, whoever's commits those are, and is not known to read
+    `.gitattributes`.
+    """
+    change = stack.top
+    if change.base != change.fork_point:
+        return False
+    tree = build.tree_of(ctx.clone, stack.tip)
+    build.prefetch(ctx.clone, [(change.base, change.head)], stack.tip)
+    as_text = build.as_text(ctx.clone, change.base, change.head, tree)
+    return as_text.tree == build.apply(ctx.clone, change.base, change.head, tree)
 
 
 def build_stack(ctx: Context, stack: Stack, messages: Mapping[int, str], onto: str) -> tuple[Built, ...] | Blocker:

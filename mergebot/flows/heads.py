@@ -9,7 +9,7 @@ from mergebot.core.model import NEW_BASE, EventKind, Pull, Push, Review, ReviewS
 from mergebot.core.request import Ended, pins_of, pushed_since
 from mergebot.core.stack import Change, Stack, is_ghstack
 from mergebot.flows.context import Context
-from mergebot.git import build, history
+from mergebot.git import build, history, own
 from mergebot.git.clone import Missing
 from mergebot.github import branches
 
@@ -55,8 +55,17 @@ def _had_checks(ctx: Context, sha: str, at: datetime) -> bool:
 
 
 def _head_at(ctx: Context, pull: Pull, at: datetime) -> str | None:
-    pushes = branches.pushes(ctx.api, pull.head_repo, pull.head_branch) if pull.head_repo else iter(())
-    return next((push.after for push in itertools.islice(pushes, 10 * _PAGE) if push.at <= at), None)
+    return tip_at(ctx, pull.head_repo, pull.head_branch, at) if pull.head_repo else None
+
+
+def tip_at(ctx: Context, repo: str, branch: str, at: datetime) -> str | None:
+    """Gives where a branch was at a moment, if GitHub's record of pushes reaches back that far."""
+
+    def read() -> str | None:
+        pushes = itertools.islice(branches.pushes(ctx.api, repo, branch), 10 * _PAGE)
+        return next((push.after for push in pushes if push.at <= at), None)
+
+    return ctx.remember(("tip at", repo, branch, at), read)
 
 
 def reviews_of_this_change(ctx: Context, change: Change) -> Iterator[int]:
@@ -91,15 +100,15 @@ def _reviewed_head(ctx: Context, pull: Pull, review: Review) -> str | None:
 
 def _makes_same_change(ctx: Context, change: Change, old: str) -> bool:
     pull = change.pull
-    if old == pull.head and not change.below:
+    if old == pull.head and not is_ghstack(pull):
         return True
     ctx.clone.fetch([old])
     start = history.merge_base(ctx.clone, pull.base, old)
     if start is None:
         return False
-    # In a chain that has been restacked, the diff that was reviewed began at a former head of the one below.
-    for event in ctx.pull(change.below[-1]).events_of(EventKind.FORCE_PUSHED) if change.below else ():
-        was = event.before
-        if was and history.contains(ctx.clone, old, was) and history.contains(ctx.clone, was, start):
-            start = was
-    return build.same_change(ctx.clone, (start, old), (change.fork_point, pull.head))
+    if is_ghstack(pull):
+        return build.same_change(ctx.clone, (start, old), (change.fork_point, pull.head))
+    approved = own.own_commits(ctx.clone, old, change.foreign)
+    return isinstance(approved, own.OwnCommits) and build.same_change(
+        ctx.clone, (approved.base, old), (change.base, change.head)
+    )

@@ -15,22 +15,43 @@ from mergebot.replies import history as words
 _BRANCH = re.compile(r"mergebot/reland/(\d{1,9})-[0-9a-f]+")
 
 
-def earlier_landings(ctx: Context, pull: Pull, tip: str) -> list[Landing]:
-    """For a reland, the reverted landings of the pull requests that it stands in for. Oldest first."""
-    originals: list[Pull] = []
+def is_reland(branch: str) -> bool:
+    return _BRANCH.fullmatch(branch) is not None
+
+
+def _branch(original: Pull, revert: Commit) -> str:
+    return f"mergebot/reland/{original.number}-{revert.sha[:7]}"
+
+
+def originals(ctx: Context, pull: Pull) -> list[Pull]:
+    """Lists the pull requests that a reland stands in for, oldest first."""
+    found: list[Pull] = []
     while not pull.from_fork and (match := _BRANCH.fullmatch(pull.head_branch)):
         [original] = ctx.threads([int(match[1])])
         if not isinstance(original, Pull) or original.number >= pull.number:
             break
-        originals.insert(0, pull := original)
-    landed = ctx.landed_on(tip, originals)
-    return [landing for each in landed.values() for landing in each if landing.revert]
+        found.insert(0, pull := original)
+    return found
+
+
+def earlier_landings(ctx: Context, pull: Pull, tip: str) -> list[Landing]:
+    """For a reland, the reverted landings of the pull requests that it stands in for. Oldest first."""
+    landed = ctx.landed_on(tip, originals(ctx, pull))
+    return [landing for landings in landed.values() for landing in landings if landing.revert]
+
+
+def find(ctx: Context, original: Pull, revert: Commit) -> Pull | None:
+    """Finds the reland that the bot opened after this revert."""
+    if not provenance.asked_in(revert.message):
+        return None
+    branch = _branch(original, revert)
+    return ctx.remember(("reland", branch), lambda: proposals.find(ctx, branch))
 
 
 def propose(ctx: Context, span: Span, revert: Commit, base: str, onto: str) -> Pull:
     """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CannotError."""
     original = span.pull
-    branch = f"mergebot/reland/{original.number}-{revert.sha[:7]}"
+    branch = _branch(original, revert)
     pull = proposals.find(ctx, branch)
     if pull is None:
         ctx.clone.fetch([onto])

@@ -1,18 +1,16 @@
 """Plans the rebase of a stack, and pushes it. A plan writes nothing, and the same inputs give the same plan."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mergebot.core import record
-from mergebot.core.model import EventKind, Pull, Role
+from mergebot.core.model import Pull, Role
 from mergebot.core.record import Pin
 from mergebot.core.request import Said, same_person
-from mergebot.core.stack import Change, Commit, Kind, Stack, ghstack_prefix
+from mergebot.core.stack import Change, Commit, Kind, Stack, ghstack_prefix, is_ghstack
 from mergebot.flows.context import Context
 from mergebot.flows.spans import CannotError
-from mergebot.git import build, history, push
-from mergebot.git.clone import Missing
+from mergebot.git import build, history, push, undoing
 from mergebot.git.replay import Replayer
 from mergebot.github import branches, pulls
 from mergebot.github.pulls import Ref
@@ -63,12 +61,11 @@ def _is_ghstack(stack: Stack) -> bool:
 
 
 def _too_old(ctx: Context, stack: Stack, branch: str, commit: str) -> str:
-    for landing in stack.landed:
+    for landing in (*stack.landed, *(landing for change in stack.changes for landing in change.landed_below)):
         if not history.contains(ctx.clone, commit, landing.commit.sha):
             return words.lacks(branch, "the landing", landing.pull, stack.trunk)
-    for landing in (each for change in stack.changes for each in change.reverted):
-        has_it = history.contains(ctx.clone, commit, landing.commit.sha)
-        if has_it and landing.revert and not history.contains(ctx.clone, commit, landing.revert.sha):
+    for landing in (landing for change in stack.changes for landing in (*change.reverted, *change.reverted_below)):
+        if undoing.is_held_without_revert(ctx.clone, commit, landing):
             return words.lacks(branch, "the revert", landing.pull, stack.trunk)
     return ""
 
@@ -162,44 +159,21 @@ class _Planner:
 
     def _ordinary(self, change: Change) -> str:
         pull = change.pull
-        others = [
-            f"^{sha}" for sha in (change.fork_point, self.stack.tip, self.onto.commit, *self._former_bases(change))
-        ]
-        every = history.log(self.clone, "--topo-order", f"--max-count={MAX_COMMITS + 1}", pull.head, *others)[::-1]
-        if len(every) > MAX_COMMITS or not all(commit.parents for commit in every):
+        every = history.beyond(self.clone, [pull.head], [*change.foreign.tips, self.onto.commit])
+        if len(every) + len(change.dropped) > MAX_COMMITS or not all(commit.parents for commit in every):
             raise CannotError(words.too_long(pull.number, MAX_COMMITS))
+        # What a lower one dropped would be on no branch after the rebase. As copies, they are this one's own.
+        start = self._clean(change, self.replayer.commits(change.dropped, self.head, renew=True))
         merges = [commit for commit in every if len(commit.parents) > 1]
-        replayed = self.replayer.commits([commit for commit in every if commit not in merges], self.head)
-        start = history.footing(self.clone, every) if merges else None
-        if isinstance(replayed, build.Conflict) and start == self.head:
+        replayed = self.replayer.commits([commit for commit in every if commit not in merges], start)
+        if isinstance(replayed, build.Conflict) and merges and change.base == start:
             return pull.head  # its author merged the target in, and resolved that conflict there
         tip = self._clean(change, replayed)
-        if not merges or self._merged_its_own_landing(change):
+        # With its own landing merged in, its diff no longer shows its change.
+        if not merges or any(undoing.is_held_without_revert(self.clone, pull.head, old) for old in change.reverted):
             return tip
-        whole = build.apply(self.clone, start or change.fork_point, pull.head, build.tree_of(self.clone, self.head))
+        whole = build.apply(self.clone, change.base, pull.head, build.tree_of(self.clone, start))
         return self.replayer.with_merges_kept(tip, self._clean(change, whole), merges[-1])
-
-    def _former_bases(self, change: Change) -> list[str]:
-        """Where the one below was force-pushed, its old commits are still under this one, and are not its own."""
-        if not change.below:
-            return []
-        lower, former = self.ctx.pull(change.below[-1]), []
-        for sha in filter(None, (each.before for each in lower.events_of(EventKind.FORCE_PUSHED))):
-            with contextlib.suppress(Missing):  # GitHub has dropped it, so this one does not hold it either
-                self.clone.fetch([sha])
-                former.append(sha)
-        # One that held this head too, as after a swap in the stack's order, would hide this one's own commits.
-        # So would one that the lower branch was only wound back from, which hands its last commits to this one.
-        heads = change.head, lower.head
-        return [sha for sha in former if not any(history.contains(self.clone, sha, head) for head in heads)]
-
-    def _merged_its_own_landing(self, change: Change) -> bool:
-        """If so, and without the revert, its diff no longer shows its change."""
-        return any(
-            history.contains(self.clone, change.head, each.commit.sha)
-            and not (each.revert and history.contains(self.clone, change.head, each.revert.sha))
-            for each in change.reverted
-        )
 
     def _ghstack(self, change: Change, prefix: str) -> tuple[str, str]:
         """Where its diff now starts, and its head."""
@@ -224,8 +198,9 @@ class _Planner:
         pull, ref, ahead = change.pull, self.refs.get(f"{prefix}/orig"), self.refs.get(f"{prefix}/next")
         orig = history.commit(self.clone, ref.tip) if ref else None
         if orig and len(orig.parents) == 1 and (ahead is None or ahead.tip == pull.head):
+            shown = (change.fork_point, pull.head) if is_ghstack(pull) else (change.base, change.head)
             half_done = pull is to_retarget(self.stack) and orig.tree == build.tree_of(self.clone, pull.head)
-            if half_done or build.same_change(self.clone, (change.fork_point, pull.head), (orig.parents[0], orig.sha)):
+            if half_done or build.same_change(self.clone, shown, (orig.parents[0], orig.sha)):
                 return orig
         raise CannotError(words.out_of_sync(pull.number))
 

@@ -13,7 +13,7 @@ from mergebot.core.record import Record
 from mergebot.core.request import Said
 from mergebot.core.stack import Landing
 from mergebot.errors import Unavailable
-from mergebot.flows import reverted, signing, spans
+from mergebot.flows import dependants, reverted, signing, spans
 from mergebot.flows.context import Context
 from mergebot.flows.protection import protection_of, signature_blocker
 from mergebot.flows.spans import CannotError, Trunk
@@ -60,7 +60,7 @@ def _attempt(ctx: Context, said: Said, command: Revert) -> bool:
         return True
     if not landed:
         raise CannotError(words.not_landed(trunk.name))
-    above = ledger.dependants(ctx.clone, ctx.repo, trunk.tip, pull.number)
+    above = dependants.above(ctx, trunk.tip, pull, landed)
     if not standing:
         _repeat(ctx, said, trunk, landed[-1], above)
         return True

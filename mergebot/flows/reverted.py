@@ -1,6 +1,6 @@
 """Clean-up after a revert. It is worked out from trunk's history, so it may stop anywhere and be redone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.core import message, provenance, record
@@ -9,7 +9,7 @@ from mergebot.core.record import Record
 from mergebot.core.request import Said
 from mergebot.core.stack import Commit, Landing, ghstack_prefix
 from mergebot.errors import Refused
-from mergebot.flows import relands, spans
+from mergebot.flows import dependants, relands, spans
 from mergebot.flows.context import Context
 from mergebot.flows.spans import CannotError, Trunk
 from mergebot.git import ledger
@@ -78,15 +78,16 @@ def _was_told(pull: Pull, revert: Commit) -> bool:
 def _revive(ctx: Context, undone: _Undone, trunk: str, tip: str, successors: dict[int, Pull]) -> str:
     """Reopens it, or opens a reland. Returns what to say about that."""
     pull = ctx.pull(undone.landing.pull)
+    below = list(undone.landing.dependencies)
+    if successors and not successors.keys() & below:  # it landed in a way that left no record of them
+        below = dependants.ever_below(ctx, tip, pull)
     if pull.is_open or (not pull.merge_commit and _reopen(ctx, pull)):
         successors[pull.number] = pull
-        replaced = [
-            successors[n].number for n in undone.landing.dependencies if n in successors and successors[n].number != n
-        ]
-        return words.reopened(replaced, ctx.handle)
+        replaced = [successors[n].number for n in below if n in successors and successors[n].number != n]
+        return words.reopened(replaced, ghstack_prefix(pull) is not None, ctx.handle)
     try:
         span = spans.span_of(ctx, undone.landing)
-        base, onto = _footing(undone.landing, successors) or (trunk, tip)
+        base, onto = _footing(below, successors) or (trunk, tip)
         successors[pull.number] = relands.propose(ctx, span, undone.revert, base, onto)
     except CannotError as error:
         return words.no_reland(str(error), undone.revert.sha)
@@ -106,7 +107,7 @@ def _reopen(ctx: Context, pull: Pull) -> bool:
     return ctx.pull(pull.number).is_open
 
 
-def _footing(landing: Landing, successors: Mapping[int, Pull]) -> tuple[str, str] | None:
+def _footing(below: Sequence[int], successors: Mapping[int, Pull]) -> tuple[str, str] | None:
     """The branch and head of the nearest pull request below it, if an ordinary one can be stacked on that."""
-    lower = next((successors[number] for number in reversed(landing.dependencies) if number in successors), None)
+    lower = next((successors[number] for number in reversed(below) if number in successors), None)
     return None if lower is None or lower.from_fork or ghstack_prefix(lower) else (lower.head_branch, lower.head)

@@ -1,8 +1,9 @@
 """Finds what a landed pull request put on trunk, from trunk's history alone: its branches may be gone."""
 
+import re
 from dataclasses import dataclass
 
-from mergebot.core import message
+from mergebot.core import message, record
 from mergebot.core.model import Pull
 from mergebot.core.provenance import Span
 from mergebot.core.stack import MAX_DEPTH, Commit, Landing, head_behind, is_ghstack
@@ -11,6 +12,8 @@ from mergebot.git import history, ledger
 from mergebot.git.clone import Missing
 from mergebot.github import branches, pulls
 from mergebot.replies import history as words
+
+_PICK = re.compile(r"mergebot/cherry-pick/\d+(?:-\d+)?/(.+)")
 
 
 class CannotError(Exception):
@@ -23,6 +26,12 @@ class Trunk:
     tip: str
 
 
+def is_own_pick(pull: Pull) -> bool:
+    """Says whether it is a cherry-pick of the bot's for the branch asked for, which then counts as its trunk."""
+    match = None if pull.from_fork else _PICK.fullmatch(pull.head_branch)
+    return match is not None and match[1] == pull.base_branch and any(record.records(pull, "origin"))
+
+
 def locate(ctx: Context, pull: Pull) -> tuple[Trunk, list[Landing]]:
     """Its trunk, and its landings there. A landing since trunk was read, this run's own included, is not missed."""
     trunk = _trunk_of(ctx, pull)
@@ -33,12 +42,12 @@ def locate(ctx: Context, pull: Pull) -> tuple[Trunk, list[Landing]]:
 def _trunk_of(ctx: Context, pull: Pull) -> Trunk:
     """The trunk that its bases lead to, or else the default branch. Its history is fetched."""
     name = pull.base_branch
-    for _ in range(MAX_DEPTH if ctx.settings.branches and not is_ghstack(pull) else 0):
+    for _ in range(MAX_DEPTH if ctx.settings.branches and not is_ghstack(pull) and not is_own_pick(pull) else 0):
         below = [] if ctx.is_trunk(name) else branches.pulls_from(ctx.api, head_behind(name))
         if not below:
             break
         name = below[-1].base_branch
-    if not (ctx.is_trunk(name) and ctx.tip(name)):
+    if not ((ctx.is_trunk(name) or is_own_pick(pull)) and ctx.tip(name)):
         name = ctx.overview.default_branch
     trunk = Trunk(name, ctx.tip(name) or ctx.overview.tip)
     ctx.clone.fetch(trunk=trunk.tip)

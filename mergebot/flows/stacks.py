@@ -2,29 +2,24 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 
-from mergebot.core import description, message
+from mergebot.core import bases, description, message
 from mergebot.core.decision import Blocker
 from mergebot.core.model import Pull
-from mergebot.core.stack import MAX_DEPTH, Change, Commit, Kind, Landing, Stack, ghstack_prefix, head_behind, is_ghstack
+from mergebot.core.stack import MAX_DEPTH, Commit, Kind, Landing, Stack, ghstack_prefix, head_behind, is_ghstack
 from mergebot.core.text import code, pulls
 from mergebot.errors import Unavailable
-from mergebot.flows import relands
+from mergebot.flows import changes, lowers, spans
+from mergebot.flows.changes import ChangeReader, Members
 from mergebot.flows.context import Context
-from mergebot.git import build, history, ledger
+from mergebot.git import history, ledger
 from mergebot.git.clone import Missing
 from mergebot.github import branches
 from mergebot.github.branches import Link
+from mergebot.replies import changes as words
 
+_BRANCHES_SEARCHED = 50  # for the one that a ghstack stack was made on
 _TOO_DEEP = f"The stack has more than {MAX_DEPTH} pull requests."
-
-
-@dataclass(frozen=True)
-class _Found:
-    trunk: str
-    pulls: Sequence[Pull]  # bottom first
-    origs: Mapping[int, Commit]  # empty for a chain
 
 
 def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
@@ -41,7 +36,7 @@ def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
         raise Unavailable("GitHub's git server does not have a commit that its API shows.") from None
     history.load(ctx.clone, [sha for each in members if each.is_open for sha in (each.head, each.base)])
     landed = ctx.landed_on(tip, members)
-    if landing := ledger.standing(landed[pull.number]):
+    if landing := ledger.standing(changes.reconsidered(ctx, tip, pull, landed[pull.number])):
         return landing
     # A landing since trunk was read, this run's own included, would look like a pull request closed without one.
     if any(not each.is_open and not ledger.standing(landed[each.number]) for each in members) and ctx.has_moved(trunk):
@@ -49,65 +44,23 @@ def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
     return found if isinstance(found, Blocker) else _stack(ctx, found, tip, landed)
 
 
-def _stack(ctx: Context, found: _Found, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Blocker:
-    changes, skipped = [], []
-    for index, pull in enumerate(found.pulls):
-        if landing := ledger.standing(landed[pull.number]):
+def _stack(ctx: Context, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Blocker:
+    reader = ChangeReader(ctx, members, tip, landed)
+    unlanded, skipped = [], []
+    for pull in members.pulls:
+        if landing := reader.landing(pull):
+            if not reader.has_landed_whole(pull):
+                return words.changed_since_landing(landing, members.pulls[-1].number, members.trunk)
             skipped.append(landing)
             continue
-        change = _change(ctx, pull, found, tip)
+        change = reader.change(pull)
         if isinstance(change, Blocker):
             return change
-        below = tuple(each.number for each in found.pulls[:index])
-        reverted = (*relands.earlier_landings(ctx, pull, tip), *landed[pull.number])
-        changes.append(replace(change, below=below, reverted=reverted))
-    return Stack(Kind.GHSTACK if found.origs else Kind.CHAIN, found.trunk, tip, tuple(changes), tuple(skipped))
+        unlanded.append(change)
+    return Stack(Kind.GHSTACK if members.origs else Kind.CHAIN, members.trunk, tip, tuple(unlanded), tuple(skipped))
 
 
-def _change(ctx: Context, pull: Pull, found: _Found, tip: str) -> Change | Blocker:
-    clone, orig = ctx.clone, found.origs.get(pull.number)
-    try:
-        clone.fetch([pull.head, pull.base])
-    except Missing:
-        return Blocker(pull.number, "It is closed and has not landed, and its commits are gone.", "Rebase without it.")
-    fork_point = history.merge_base(clone, pull.base, pull.head)
-    merge_base = history.merge_base(clone, tip, next(iter(found.origs.values())).sha if orig else pull.head)
-    if fork_point is None or merge_base is None:
-        return Blocker(pull.number, "It shares no history with its base.", f"Rebase it onto {code(found.trunk)}.")
-    base, head = (orig.parents[0], orig.sha) if orig else (fork_point, pull.head)
-    if orig and not build.same_change(clone, (fork_point, pull.head), (base, head)):
-        return _out_of_sync(pull, "its `orig` commit makes another change than the pull request shows")
-    commits = [orig] if orig else history.log(clone, "--no-merges", "--topo-order", head, f"^{base}", f"^{tip}")[::-1]
-    edits = history.edits(clone, base, head)
-    return Change(
-        pull=pull,
-        base=base,
-        head=head,
-        fork_point=fork_point,
-        merge_base=merge_base,
-        commits=tuple(commits or [history.commit(clone, head)]),
-        paths=tuple(edit.path for edit in edits),
-        submodules=tuple(edit.path for edit in edits if history.SUBMODULE in edit.modes),
-        reverts=tuple(_undone(ctx, commits, (base, head), tip)),
-    )
-
-
-def _undone(ctx: Context, commits: Sequence[Commit], change: tuple[str, str], tip: str) -> list[str]:
-    """A revert that lands as a pull request keeps its record line, but only if it is what it claims."""
-    claimed = [sha for commit in commits for sha in message.reverted_commits(commit.message) if len(sha) == len(tip)]
-    on_trunk = [history.commit(ctx.clone, sha) for sha in claimed[:20] if history.contains(ctx.clone, tip, sha)]
-    tree: str | build.Conflict = build.tree_of(ctx.clone, change[0])
-    for commit in on_trunk:
-        if commit.parents and isinstance(tree, str):
-            tree = build.apply(ctx.clone, commit.sha, commit.parents[0], tree)
-    return [commit.sha for commit in on_trunk] if tree == build.tree_of(ctx.clone, change[1]) else []
-
-
-def _out_of_sync(pull: Pull, why: str) -> Blocker:
-    return Blocker(pull.number, f"The stack is out of sync: {why}.", "Run `ghstack` on the whole stack.")
-
-
-def _ghstack(ctx: Context, top: Pull) -> _Found | Blocker:
+def _ghstack(ctx: Context, top: Pull) -> Members | Blocker:
     prefix, tip = str(ghstack_prefix(top)), str(ctx.tip(ctx.overview.default_branch))
     if (prefix, top.head) not in ctx.origs:
         # The description's list decides nothing, but if it is right, one fetch brings the whole stack.
@@ -120,32 +73,59 @@ def _ghstack(ctx: Context, top: Pull) -> _Found | Blocker:
         except Missing as error:
             if top.is_open and prefix not in error.stderr:  # a commit that git's server has yet to hear of
                 raise
-            return _out_of_sync(top, f"the branch {code(f'{prefix}/orig')} is gone")
+            return words.out_of_sync(top.number, f"the branch {code(f'{prefix}/orig')} is gone")
     ctx.clone.fetch(trunk=tip)
     commits = history.log(ctx.clone, f"--max-count={MAX_DEPTH + 1}", ctx.origs[prefix, top.head], f"^{tip}")
+    if footing := _footing_off_trunk(ctx, top, commits, tip):
+        return words.made_elsewhere(top.number, _branch_with(ctx, footing), footing, ctx.overview.default_branch)
     ctx.recognise(commit.message for commit in commits)
     origs: dict[int, Commit] = {}
     for commit in commits:
         named = set(message.named_pulls(commit.message))
         repo, number = min(named, default=("", 0))
         if len(named) != 1 or len(commit.parents) != 1 or not ctx.repo.is_named(repo) or number in origs:
-            return _out_of_sync(top, f"the commit {commit.sha[:7]} does not belong to exactly one pull request")
+            return words.out_of_sync(
+                top.number, f"the commit {commit.sha[:7]} does not belong to exactly one pull request"
+            )
         origs[number] = commit
     if len(origs) > MAX_DEPTH:
         return Blocker(top.number, _TOO_DEEP, "Merge a lower one first.")
     if next(iter(origs), None) != top.number:
-        return _out_of_sync(top, "its `orig` branch does not end in a commit of its own that trunk lacks")
+        return words.out_of_sync(top.number, "its `orig` branch does not end in a commit of its own that trunk lacks")
     numbers = list(origs)[::-1]
     members = [each for each in ctx.threads(numbers) if isinstance(each, Pull) and is_ghstack(each)]
     if strays := set(numbers) - {each.number for each in members}:
-        return _out_of_sync(top, f"{pulls(sorted(strays))} is no ghstack pull request")
-    return _Found(ctx.overview.default_branch, members, origs)
+        return words.out_of_sync(top.number, f"{pulls(sorted(strays))} is no ghstack pull request")
+    return Members(ctx.overview.default_branch, members, origs)
 
 
-def _chain(ctx: Context, top: Pull) -> _Found | Blocker:
+def _footing_off_trunk(ctx: Context, top: Pull, origs: Sequence[Commit], tip: str) -> Commit | None:
+    """Finds the commit of another branch that a stack was made on, which ghstack does not record.
+
+    `head` and `orig` both descend from the commit that the stack stands on, and share nothing above it.
+    """
+    under_head = {commit.sha for commit in history.beyond(ctx.clone, [top.head], [tip])}
+    return next((commit for commit in origs[1:] if commit.sha in under_head), None)
+
+
+def _branch_with(ctx: Context, commit: Commit) -> str | None:
+    """Names a branch that holds a commit, trying trunks first, and then short names, which last longer."""
+    tips = {name: sha for name, sha in ctx.clone.branches().items() if not name.startswith(("gh/", "mergebot/"))}
+    names = sorted(tips, key=lambda name: (not ctx.is_trunk(name), tips[name] != commit.sha, len(name)))
+    likely = names[:_BRANCHES_SEARCHED]
+    there = ctx.clone.fetch_surviving(tips[name] for name in likely)
+    return next(
+        (name for name in likely if tips[name] in there and history.contains(ctx.clone, tips[name], commit.sha)), None
+    )
+
+
+def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Members | Blocker:
+    """Follows the bases. `corrected` gives, by upper pull request, a lower one that is not the branch's newest."""
+    if spans.is_own_pick(top):
+        return Members(top.base_branch, [top], {})
     links = [Link(top.number, top.is_open, top.base_branch)]
     while not ctx.is_trunk(links[-1].base_branch):
-        link = _below(ctx, links[-1])
+        link = corrected.get(links[-1].number) or _below(ctx, links[-1])
         if isinstance(link, Blocker):
             if links[-1].is_open or len(links) == 1:
                 return link
@@ -163,10 +143,17 @@ def _chain(ctx: Context, top: Pull) -> _Found | Blocker:
         raise Unavailable("A pull request of the stack got a new base while I was reading it.")
     trunk = links[-1].base_branch if ctx.is_trunk(links[-1].base_branch) else ctx.overview.default_branch
     for upper, lower in itertools.pairwise(members):
+        tenure = bases.tenures(upper)[-1]
+        if upper.is_open and not bases.was_open(lower, tenure.since):
+            right = lowers.behind(ctx, tenure)
+            if right is None or not right.stacked:
+                return words.base_is_no_stack(upper, lower.number)
+            link = Link(right.pull.number, right.pull.is_open, right.pull.base_branch)
+            return _chain(ctx, top, {**corrected, upper.number: link})
         if upper.is_open and not lower.is_open and upper.base_branch == lower.head_branch and upper.base != lower.head:
             reason = f"Its base branch has commits that were pushed after #{lower.number} closed."
             return Blocker(upper.number, reason, f"Rebase it onto {code(trunk)}, and make that its base.")
-    return _Found(trunk, members[::-1], {})
+    return Members(trunk, members[::-1], {})
 
 
 def _below(ctx: Context, upper: Link) -> Link | Blocker:

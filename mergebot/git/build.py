@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from mergebot.core.stack import Person
-from mergebot.git import history
+from mergebot.git import history, merge
 from mergebot.git.clone import Clone, GitError
 from mergebot.git.keys import Key
 
@@ -20,6 +20,7 @@ class Conflict:
     paths: tuple[str, ...]
 
 
+# A landing is evaluated twice, and a queued one many times.
 _applied = weakref.WeakKeyDictionary[Clone, dict[tuple[str, str, str], str | Conflict]]()
 
 
@@ -28,26 +29,43 @@ def tree_of(clone: Clone, sha: str) -> str:
 
 
 def apply(clone: Clone, base: str, head: str, onto: str) -> str | Conflict:
-    """The tree that results from making the change `base..head` on the tree `onto`, as `git cherry-pick` would."""
+    """Makes the change `base..head` on the tree `onto`, as `git cherry-pick` would in a checkout of that tree."""
     if onto == tree_of(clone, base):
         return tree_of(clone, head)
-    known = _applied.setdefault(clone, {})  # a landing is evaluated twice, and a queued one many times
+    known = _applied.setdefault(clone, {})
     if (base, head, onto) not in known:
-        known[base, head, onto] = _merge(clone, base, head, onto)
+        sides = _sides(clone, base, head, onto)
+        merged = merge.plain(clone, *sides)
+        if attributes := merge.attributes_for(clone, onto, merged.combined):
+            merged = merge.governed(clone, *sides, attributes)
+        known[base, head, onto] = Conflict(merged.conflicts) if merged.conflicts else merged.tree
     return known[base, head, onto]
 
 
-def _merge(clone: Clone, base: str, head: str, onto: str) -> str | Conflict:
-    # git 2.39 cannot be told the merge base, so both sides are given `base` as their parent.
-    ours = commit(clone, onto, [base], "scratch", _SCRATCH, _EPOCH)
-    theirs = head
-    if history.commit(clone, head).parents != (base,):
-        theirs = commit(clone, tree_of(clone, head), [base], "scratch", _SCRATCH, _EPOCH)
-    done = clone.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
-    tree, *paths = done.stdout.split("\0")
-    if done.returncode > 1 or not re.fullmatch("[0-9a-f]{40,64}", tree):
-        raise GitError("merge-tree", done.stderr)
-    return Conflict(tuple(dict.fromkeys(filter(None, paths)))) if done.returncode else tree
+def as_text(clone: Clone, base: str, head: str, onto: str) -> merge.Merged:
+    """Makes the change as `apply` does, but whatever `.gitattributes` say. It is for questions, not for commits."""
+    if onto in (tree_of(clone, base), tree_of(clone, head)):
+        return merge.Merged(tree_of(clone, head), (), ())
+    return merge.plain(clone, *_sides(clone, base, head, onto))
+
+
+def holds(clone: Clone, base: str, head: str, tree: str) -> bool:
+    """Says whether `tree` has all of the change `base..head` already."""
+    merged = as_text(clone, base, head, tree)
+    return merged.tree == tree and not merged.conflicts
+
+
+def _sides(clone: Clone, base: str, head: str, onto: str) -> tuple[str, str]:
+    """Gives both sides `base` as their parent, since git 2.39 cannot be told the merge base."""
+    is_child = history.commit(clone, head).parents == (base,)
+    return scratch(clone, onto, [base]), head if is_child else scratch(clone, tree_of(clone, head), [base])
+
+
+def scratch(clone: Clone, tree: str, parents: Iterable[str]) -> str:
+    """Makes a commit that only serves a calculation, and never leaves the clone."""
+    flags = [word for parent in parents for word in ("-p", parent)]
+    people = _identity("AUTHOR", _SCRATCH, _EPOCH) | _identity("COMMITTER", _SCRATCH, _EPOCH)
+    return clone.ask("commit-tree", tree, *flags, stdin="scratch", env=people).strip()
 
 
 def same_change(clone: Clone, one: tuple[str, str], other: tuple[str, str]) -> bool:

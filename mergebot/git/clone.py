@@ -17,6 +17,7 @@ OLDEST_GIT = (2, 39)
 _TIMEOUT = 3600  # seconds; a stalled transfer ends sooner, by http.lowSpeedTime
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
 _CONFIG = {
+    "core.attributesFile": os.devnull,
     "core.hooksPath": os.devnull,
     "credential.helper": "",
     "fetch.unpackLimit": "1",
@@ -58,9 +59,11 @@ class Clone:
         self.path, self.url, self._token = path, url, token
         self._memo: dict[tuple[str | None, ...], str] = {}
         self._present: set[str] = set()
+        self._gone: set[str] = set()
         kept = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or "SSL" in key}
         self._environ = ({"GIT_SSL_CAINFO": ca_bundle} if ca_bundle else {}) | kept
         self._environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        self._environ |= {"GIT_ATTR_NOSYSTEM": "1"}
         self._environ |= {"GIT_DIR": str(path), "GIT_LITERAL_PATHSPECS": "1", "GIT_ASKPASS": "", "SSH_ASKPASS": ""}
         if not path.exists():
             self._create()
@@ -83,7 +86,12 @@ class Clone:
             shutil.rmtree(fresh)
 
     def attempt(
-        self, *args: str, stdin: str | None = None, env: Mapping[str, str] = {}, config: Mapping[str, str] = {}
+        self,
+        *args: str,
+        stdin: str | None = None,
+        env: Mapping[str, str] = {},
+        config: Mapping[str, str] = {},
+        cwd: Path | None = None,
     ) -> subprocess.CompletedProcess[str]:
         # Any command may fetch a missing blob, so each gets the token: in the environment, never in a file or argument.
         basic = base64.b64encode(f"x-access-token:{self._token()}".encode()).decode()
@@ -96,9 +104,10 @@ class Clone:
         for n, (key, value) in enumerate((every | dict(config)).items()):
             environ |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
         raw = (stdin or "").encode(errors="surrogateescape")
+        cwd = cwd or self.path.parent
         try:
             done = subprocess.run(
-                ["git", *args], input=raw, env=environ, cwd=self.path.parent, capture_output=True, timeout=_TIMEOUT
+                ["git", *args], input=raw, env=environ, cwd=cwd, capture_output=True, timeout=_TIMEOUT
             )
         except subprocess.TimeoutExpired:
             raise GitError(args[0], "it took more than an hour") from None
@@ -111,10 +120,10 @@ class Clone:
             raise GitError(args[0], done.stderr)
         return done.stdout
 
-    def ask(self, *args: str, stdin: str | None = None, ok: Sequence[int] = (0,)) -> str:
+    def ask(self, *args: str, stdin: str | None = None, env: Mapping[str, str] = {}, ok: Sequence[int] = (0,)) -> str:
         """For questions about objects named by id, whose answers never change."""
         if (stdin, *args) not in self._memo:
-            self._memo[(stdin, *args)] = self.run(*args, stdin=stdin, ok=ok)
+            self._memo[(stdin, *args)] = self.run(*args, stdin=stdin, env=env, ok=ok)
         return self._memo[(stdin, *args)]
 
     def absent(self, ids: Iterable[str]) -> list[str]:
@@ -138,6 +147,24 @@ class Clone:
         if trunk in wanted:  # only a hint that makes the next fetch small, so a stale lock on it does no harm
             self.attempt("update-ref", "refs/trunk", str(trunk))
         return tips
+
+    def fetch_surviving(self, ids: Iterable[str]) -> list[str]:
+        """Fetches commits that GitHub may have dropped, such as former heads. Returns those that it has not."""
+        wanted = [sha for sha in dict.fromkeys(ids) if sha not in self._gone]
+        try:
+            self.fetch(wanted)
+        except Missing:
+            if len(wanted) == 1:
+                self._gone.update(wanted)
+                return []
+            half = len(wanted) // 2
+            return self.fetch_surviving(wanted[:half]) + self.fetch_surviving(wanted[half:])
+        return wanted
+
+    def branches(self) -> dict[str, str]:
+        """Lists every branch on GitHub, with its tip, in one exchange."""
+        rows = re.findall(r"^(\w+)\trefs/heads/(.*)$", self.run("ls-remote", "--heads", "origin"), re.M)
+        return {name: sha for sha, name in rows}
 
     def fetch_blobs(self, ids: Iterable[str]) -> None:
         wanted = self.absent(ids)

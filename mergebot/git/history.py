@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from mergebot.core.stack import Commit, Person
 from mergebot.git.clone import Clone
 
-_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%at", "%ct", "%B")
+_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%cn", "%ce", "%at", "%ct", "%B")
 _YEAR_9999 = 253_370_764_800
 SUBMODULE = "160000"
 _seen = weakref.WeakKeyDictionary[Clone, dict[str, Commit]]()
@@ -44,9 +44,10 @@ def load(clone: Clone, shas: Iterable[str]) -> None:
 
 
 def _commit(*fields: str) -> Commit:
-    sha, tree, parents, name, email, *times, message = fields
+    sha, tree, parents, name, email, committer_name, committer_email, *times, message = fields
     authored, committed = (datetime.fromtimestamp(min(max(int(t or 0), 0), _YEAR_9999), UTC) for t in times)
-    return Commit(sha, tree, tuple(parents.split()), Person(name, email), authored, committed, message)
+    author, committer = Person(name, email), Person(committer_name, committer_email)
+    return Commit(sha, tree, tuple(parents.split()), author, authored, committed, message, committer)
 
 
 def commit(clone: Clone, sha: str) -> Commit:
@@ -63,6 +64,13 @@ def contains(clone: Clone, tip: str, sha: str) -> bool:
     return not clone.absent([sha]) and clone.ask("merge-base", tip, sha, ok=(0, 1, 128)).strip() == sha
 
 
+def resolve(clone: Clone, tip: str, short: str) -> str | None:
+    """Gives the one commit in the history of `tip` whose id starts so."""
+    ids = clone.run("rev-parse", f"--disambiguate={short}").split()
+    found = [sha for sha in ids if contains(clone, tip, sha)]
+    return found[0] if len(found) == 1 else None
+
+
 def first_parents(clone: Clone, sha: str, most: int) -> list[str]:
     return clone.ask("rev-list", "--first-parent", f"--max-count={most}", sha, "--").split()
 
@@ -70,6 +78,23 @@ def first_parents(clone: Clone, sha: str, most: int) -> list[str]:
 def between(clone: Clone, first: str, last: str) -> list[str]:
     """From `first` up to `last`, without `last`."""
     return [first, *clone.ask("rev-list", "--ancestry-path", f"{first}..{last}", "--").split()[1:]]
+
+
+def arrival(clone: Clone, tip: str, sha: str) -> str:
+    """Finds the oldest of `tip` and its first parents that holds `sha`, which `tip` must hold."""
+    rows = clone.ask("rev-list", "--ancestry-path", "--parents", f"{sha}..{tip}", "--").splitlines()
+    first_parent = {ids[0]: ids[1] for ids in map(str.split, rows)}
+    while first_parent.get(tip) == sha or first_parent.get(tip) in first_parent:
+        tip = first_parent[tip]
+    return tip
+
+
+def beyond(clone: Clone, tips: Sequence[str], others: Iterable[str]) -> list[Commit]:
+    """Lists the commits that `tips` hold and `others` do not, oldest first."""
+    if not tips:
+        return []
+    revisions = [*dict.fromkeys(tips), *(f"^{sha}" for sha in dict.fromkeys(others))]
+    return log(clone, "--topo-order", "--stdin", stdin="".join(f"{revision}\n" for revision in revisions))[::-1]
 
 
 def footing(clone: Clone, commits: Sequence[Commit]) -> str | None:
@@ -86,10 +111,24 @@ def edits(clone: Clone, base: str, head: str) -> list[Edit]:
     return [Edit(path, (was, now), (old, new)) for was, now, old, new, path in rows]
 
 
+def paths(clone: Clone, base: str, head: str) -> set[str]:
+    return {edit.path for edit in edits(clone, base, head)}
+
+
+def paths_of(clone: Clone, commit: Commit) -> set[str]:
+    """Gives the paths that a commit changed, against its first parent."""
+    return paths(clone, commit.parents[0], commit.sha) if commit.parents else set()
+
+
+def files(clone: Clone, sha: str, names: Sequence[str]) -> dict[str, str]:
+    """Gives the blob id, by path, of those that are ordinary files. A name that ends in a slash lists a folder."""
+    rows = re.findall(r"100\d+ blob (\w+)\t([^\0]*)\0", clone.ask("ls-tree", "-z", sha, "--", *names))
+    return {path: blob for blob, path in rows}
+
+
 def files_in(clone: Clone, sha: str, folder: str) -> dict[str, str]:
     """Path: blob id."""
-    rows = re.findall(r"100\d+ blob (\w+)\t([^\0]*)\0", clone.ask("ls-tree", "-z", sha, "--", f"{folder}/"))
-    return {path: blob for blob, path in rows}
+    return files(clone, sha, [f"{folder}/"])
 
 
 def texts(clone: Clone, blobs: Sequence[str]) -> Iterator[str]:

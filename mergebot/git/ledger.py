@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from mergebot.core import message, provenance
+from mergebot.core import message, provenance, reverts
 from mergebot.core.model import Repo
 from mergebot.core.stack import Commit, Landing
-from mergebot.git import history
+from mergebot.git import history, undoing
 from mergebot.git.clone import Clone
 
 _REVERTS = "--grep=^This reverts commit "
@@ -24,46 +24,46 @@ class Mergeable(Protocol):
 def naming(clone: Clone, tip: str, pulls: Sequence[Mergeable]) -> list[Commit]:
     """Commits that may land these numbers, and all reverts. The whole history is searched: dates prove nothing."""
     numbers = "|".join(str(pull.number) for pull in pulls) if len(pulls) <= _NAMED_AT_MOST else "[0-9]+"
-    return history.log(clone, "-E", f"--grep=^{message.RESOLVED}.*/pull/({numbers})[^0-9]*$", _REVERTS, tip)[::-1]
+    landing = f"--grep=^{message.RESOLVED}.*/pull/({numbers})[^0-9]*$"
+    return history.log(clone, "-E", "-i", landing, f"--grep={reverts.GREP}", tip)[::-1]
 
 
 def landings(clone: Clone, repo: Repo, tip: str, pulls: Sequence[Mergeable]) -> dict[int, list[Landing]]:
     """Each pull request's landings, oldest first."""
     found = naming(clone, tip, pulls)
-    reverts = Reverts(found)
     landed: dict[int, list[Landing]] = {pull.number: [] for pull in pulls}
     for commit in found:
-        for number in landed.keys() & message.resolved_pulls(commit.message, repo):
-            landed[number].append(Landing(number, commit, message.dependencies(commit.message), reverts.of(commit)))
+        for number in landed.keys() & message.landed_by(commit, repo):
+            landed[number].append(Landing(number, commit, message.dependencies(commit.message)))
     for pull in pulls:
-        known = [each.commit.sha for each in landed[pull.number]]
+        known = [landing.commit.sha for landing in landed[pull.number]]
         if pull.merge_commit and pull.merge_commit not in known and history.contains(clone, tip, pull.merge_commit):
-            commit = history.commit(clone, pull.merge_commit)
-            landed[pull.number].append(Landing(pull.number, commit, revert=reverts.of(commit)))
-    return landed
+            landed[pull.number].append(Landing(pull.number, history.commit(clone, pull.merge_commit)))
+    if not any(landed.values()):
+        return landed
+    claimed = undoing.ClaimedReverts(clone, repo, tip, found)
+    return {number: [claimed.judge(landing) for landing in every] for number, every in landed.items()}
 
 
 def standing(landed: Sequence[Landing]) -> Landing | None:
     return next((each for each in reversed(landed) if each.revert is None), None)
 
 
-def dependants(clone: Clone, repo: Repo, tip: str, number: int) -> list[Landing]:
-    """The landings that stand and were made on top of this pull request, or of one another. Oldest first."""
-    numbers = {number}
+def dependants(clone: Clone, repo: Repo, tip: str, numbers: Collection[int]) -> set[int]:
+    """Gives the pull requests whose landings, reverted or not, name one of these as a dependency, or one another."""
+    every = set(numbers)
     while True:
-        listed = "|".join(map(str, sorted(numbers)))
-        found = history.log(clone, "-E", f"--grep=^ghstack dependencies: (.*, )?#({listed})([^0-9]|$)", _REVERTS, tip)
-        reverts = Reverts(found[::-1])
-        above = [
-            Landing(pull, commit, below)
-            for commit in reversed(found)
-            if numbers & set(below := message.dependencies(commit.message)) and not reverts.of(commit)
-            for pull in message.resolved_pulls(commit.message, repo)
-            if pull != number
-        ]
-        if {each.pull for each in above} <= numbers:
-            return above
-        numbers |= {each.pull for each in above}
+        listed = "|".join(map(str, sorted(every)))
+        found = history.log(clone, "-E", f"--grep=^ghstack dependencies: (.*, )?#({listed})([^0-9]|$)", tip)
+        above = {
+            number
+            for commit in found
+            if every.intersection(message.dependencies(commit.message))
+            for number in message.landed_by(commit, repo)
+        }
+        if above <= every:
+            return every.difference(numbers)
+        every |= above
 
 
 def in_order(clone: Clone, every: Sequence[Landing]) -> list[Landing]:
@@ -86,11 +86,13 @@ def reverts_asked_in(clone: Clone, tip: str, url: str) -> list[Commit]:
 def picked(clone: Clone, branch: str, trunk: str) -> Collection[str]:
     """The trunk commits that the commit `branch` holds a cherry-pick of, and has not reverted."""
     found = history.log(clone, "--grep=^(cherry picked from commit ", _REVERTS, branch, f"^{trunk}")[::-1]
-    reverts = Reverts(found)
-    return {sha for commit in found if not reverts.of(commit) for sha in provenance.picked_from(commit.message)}
+    undone = Reverts(found)
+    return {sha for commit in found if not undone.of(commit) for sha in provenance.picked_from(commit.message)}
 
 
 class Reverts:
+    """Takes `This reverts commit` at its word, which is enough for a listing. `landings` looks at the trees too."""
+
     def __init__(self, commits: Sequence[Commit]) -> None:
         self._naming: dict[str, list[tuple[str, Commit]]] = {}
         for commit in commits:

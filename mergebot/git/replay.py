@@ -26,14 +26,17 @@ class Replayer:
             self.clone, tree, [parent], text, self.committer, self.at, commit.author, commit.authored_at
         )
 
-    def commits(self, own: Sequence[Commit], onto: str) -> str | Conflict:
-        """Like `git rebase`, it drops a commit that has become empty, and keeps one that always was."""
+    def commits(self, own: Sequence[Commit], onto: str, renew: bool = False) -> str | Conflict:
+        """Like `git rebase`, it drops a commit that has become empty, and keeps one that always was.
+
+        With `renew`, even a commit that is in place already is copied.
+        """
         tip, was = onto, build.tree_of(self.clone, onto)
         for commit in own:
             tree = build.apply(self.clone, commit.parents[0], commit.sha, was)
             if isinstance(tree, Conflict):
                 return tree
-            if commit.parents == (tip,):
+            if commit.parents == (tip,) and not renew:
                 tip = commit.sha
             elif tree != was or commit.tree == build.tree_of(self.clone, commit.parents[0]):
                 tip = self.copy(commit, tree, tip)

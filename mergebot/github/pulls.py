@@ -31,6 +31,34 @@ class Closed:
     at: datetime
 
 
+@dataclass(frozen=True)
+class Based:
+    """A pull request, and every base that it has had."""
+
+    number: int
+    created_at: datetime
+    head_branch: str | None  # None in a fork
+    bases: frozenset[str] | None  # None if it has had too many to list
+
+
+def updated_since(api: Api, since: datetime) -> Iterator[Based]:
+    """Yields the pull requests that anything has happened to since then, a hundred to a request."""
+    moves = """timelineItems(first: 10, itemTypes: [BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]) {
+      pageInfo { hasNextPage }
+      nodes { ... on BaseRefChangedEvent { previousRefName } ... on AutomaticBaseChangeSucceededEvent { oldBase } }
+    }"""
+    fields = f"number createdAt updatedAt headRefName baseRefName isCrossRepository {moves}"
+    for node in api.listing(Connection("pullRequests", fields, "orderBy: {field: UPDATED_AT, direction: DESC}")):
+        if moment(node["updatedAt"]) < since:
+            return
+        events = node["timelineItems"]
+        former = [event.get("previousRefName") or event["oldBase"] for event in events["nodes"] if event]
+        is_whole = not events["pageInfo"]["hasNextPage"] and len(former) == len(events["nodes"])
+        head = None if node["isCrossRepository"] else node["headRefName"]
+        bases = frozenset([node["baseRefName"], *former]) if is_whole else None
+        yield Based(node["number"], moment(node["createdAt"]), head, bases)
+
+
 def create(api: Api, branch: str, base: str, title: str, body: str) -> int:
     given = {"head": branch, "base": base, "title": title, "body": body}
     return int(api.client.rest("POST", f"{api.path}/pulls", given)["number"])

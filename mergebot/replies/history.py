@@ -53,6 +53,13 @@ def unclear_landing(number: int) -> str:
     return f"I cannot tell which commits on trunk belong to #{number}, so this has to be done by hand."
 
 
+def too_old(number: int, most: int) -> str:
+    return (
+        f"More than {most:,} pull requests have changed since #{number} landed, which is too many to search for those "
+        "that depend on it. Revert it with a pull request."
+    )
+
+
 def needs_maintainer(trunk: str) -> str:
     return f"{code(trunk)} requires review, and a revert skips that, so it needs the maintain role. Ask a maintainer."
 
@@ -109,9 +116,17 @@ def reverted(pull: Pull, commits: Mapping[int, Commit], url: str, news: str, rep
     return "\n\n".join([*parts, news])
 
 
-def reopened(relands: Sequence[int], handle: str) -> str:
-    first = f" Rebase it onto {pulls(relands[-1:])}, which replaces the one below it." if relands else ""
-    return f"It is open again.{first} To land it once it is fixed, get a new approval and comment `@{handle} merge`."
+def reopened(relands: Sequence[int], is_ghstack: bool, handle: str) -> str:
+    parts = ["It is open again."]
+    if relands:
+        parts.append(f"Rebase it onto {pulls(relands[-1:])}, which replaces the one below it.")
+    if is_ghstack:
+        parts.append(
+            "A plain `git rebase` drops its commit, which trunk once had: "
+            f"add `--reapply-cherry-picks`, or comment `@{handle} rebase`."
+        )
+    parts.append(f"To land it once it is fixed, get a new approval and comment `@{handle} merge`.")
+    return " ".join(parts)
 
 
 def relanded_in(number: int, from_fork: bool) -> str:

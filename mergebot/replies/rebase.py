@@ -7,7 +7,7 @@ from mergebot.core.decision import Blocker
 from mergebot.core.model import Pull, Repo
 from mergebot.core.stack import Stack, ghstack_prefix
 from mergebot.core.text import code, pulls
-from mergebot.replies import history
+from mergebot.replies import changes, history
 
 
 def blocker(why: str) -> Blocker:
@@ -82,6 +82,12 @@ def rebased(stack: Stack, branch: str, retargeted: Pull | None, has_more: bool, 
     parts = [f"Rebased {pulls(pull.number for pull in stack.pulls)} onto {code(branch)}."]
     if retargeted:
         parts.append(f"The one below #{retargeted.number} has landed, so its base is now {code(stack.trunk)}.")
+    for change in stack.changes:
+        if change.dropped:
+            parts.append(
+                f"#{change.pull.number} keeps as its own what no longer lands below it, so it needs a new approval: "
+                f"{changes.named(change.dropped)}."
+            )
     # Without the fetch, ghstack would take trunk's newer commits for the author's, and open pull requests for them.
     fetch = f"git fetch && ghstack checkout {top.url}" if ghstack_prefix(top) else "git pull --rebase"
     parts.append(f"To bring your checkout along, run `{fetch}`.")

@@ -36,6 +36,8 @@ def why_void(review: Review, change: Change, snapshot: Snapshot) -> str | None:
         return "came before the revert"
     if needs_same_change(change, snapshot) and review.id not in snapshot.same_change:
         return "was for an earlier version of the change"
+    if review.id in change.outdated_reviews:
+        return "came before a new base altered the change"
     return None
 
 

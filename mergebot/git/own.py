@@ -1,0 +1,102 @@
+"""Separates a pull request's own commits from those of trunk and of the pull requests below it.
+
+Everything that needs a change starts from `own_commits`: landing, rebasing, approvals, authors and candidates.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from mergebot.core.stack import Commit, Foreign
+from mergebot.git import build, history, merge
+from mergebot.git.clone import Clone
+
+
+@dataclass(frozen=True)
+class OwnCommits:
+    commits: tuple[Commit, ...]  # oldest first, merges too
+    base: str  # the change is from here to the head
+
+
+@dataclass(frozen=True)
+class Tangle:
+    """One of its merges mixes its own work with others' in a way that cannot be taken apart."""
+
+    merge: Commit
+    paths: tuple[str, ...]
+    lost_edit: bool = False  # the merge undid its own edit to these paths, unnoticed; otherwise they conflict
+
+
+def own_commits(clone: Clone, head: str, foreign: Foreign) -> OwnCommits | Tangle:
+    """Finds the commits that only `head` holds, and what it would be without them. It must share history with trunk."""
+    commits = tuple(history.beyond(clone, [head], foreign.tips))
+    if not commits:
+        return OwnCommits((), head)
+    if all(len(commit.parents) == 1 for commit in commits):
+        return OwnCommits(commits, commits[0].parents[0])
+    if base := history.footing(clone, commits):
+        return OwnCommits(commits, base)
+    bases = _bases(clone, commits, foreign)
+    if isinstance(bases, Tangle):
+        return bases
+    return next(_lost_edits(clone, commits, bases), None) or OwnCommits(commits, bases[head])
+
+
+def _bases(clone: Clone, commits: Sequence[Commit], foreign: Foreign) -> dict[str, str] | Tangle:
+    """Makes each of its merges again without its own commits. Gives, for each commit, what then takes its place."""
+    own = {commit.sha for commit in commits}
+    bases: dict[str, str] = {}
+    for commit in commits:
+        # A commit of an unrelated history has no base.
+        sides = [bases.get(parent, parent) for parent in commit.parents if parent in bases or parent not in own]
+        for side in sides:
+            joined = _join(clone, bases.get(commit.sha, side), side, foreign)
+            if isinstance(joined, build.Conflict):
+                return Tangle(commit, joined.paths)
+            bases[commit.sha] = joined
+    return bases
+
+
+def _join(clone: Clone, ours: str, theirs: str, foreign: Foreign) -> str | build.Conflict:
+    if ours == theirs or history.contains(clone, ours, theirs):
+        return ours
+    if history.contains(clone, theirs, ours):
+        return theirs
+    merged = merge.plain(clone, theirs, ours)
+    if merged.conflicts:
+        if not _has_landed(clone, ours, theirs, foreign):
+            return build.Conflict(merged.conflicts)
+        # A lower pull request conflicts with its own squash once trunk has edited that. Trunk's side is the newer.
+        merged = merge.governed(clone, theirs, ours, {merge.ATTRIBUTES: "* -merge\n"})
+    return build.scratch(clone, merged.tree, [ours, theirs])
+
+
+def _has_landed(clone: Clone, ours: str, theirs: str, foreign: Foreign) -> bool:
+    """Says whether `theirs` has all that `ours` has, if only as squashes."""
+    heads = [
+        head
+        for head, landing in foreign.squashed
+        if history.contains(clone, ours, head) and history.contains(clone, theirs, landing)
+    ]
+    return bool(heads) and all(len(commit.parents) > 1 for commit in history.beyond(clone, [ours], [theirs, *heads]))
+
+
+def _lost_edits(clone: Clone, commits: Sequence[Commit], bases: Mapping[str, str]) -> Iterator[Tangle]:
+    """Finds merges that silently took back an edit to a lower pull request's work.
+
+    Say the lower one adds a file and this one deletes it. To git, a squash or a rewrite of the lower one then adds a
+    file that this side never had, so merging that brings the file back.
+    """
+    head = commits[-1]
+    for commit in commits:
+        if len(commit.parents) != 2 or commit.parents[0] not in bases or commit.parents[1] in bases:
+            continue
+        before = commit.parents[0]
+        meant = build.as_text(clone, bases[before], before, build.tree_of(clone, bases[commit.sha]))
+        differing = history.paths(clone, meant.tree, commit.tree).difference(meant.conflicts)
+        if not differing:
+            continue
+        by_hand = history.paths(clone, merge.plain(clone, *commit.parents).tree, commit.tree)
+        mended = build.as_text(clone, commit.sha, build.scratch(clone, meant.tree, [commit.sha]), head.tree)
+        still_missing = history.paths(clone, head.tree, mended.tree).difference(mended.conflicts)
+        if lost := (differing - by_hand) & still_missing:
+            yield Tangle(commit, tuple(sorted(lost)), lost_edit=True)
