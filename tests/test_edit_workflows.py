@@ -156,6 +156,7 @@ DOCKER = "uses: docker/build-push-action@v6, with: {push: \"${{ github.event_nam
         (f"x: {{steps: [{{{ON_PUSH}, run: ./go.sh}}]}}", True, False),
         (f"x: {{steps: [{{{DOCKER}}}]}}", True, False),
         (f"x: {{{ON_PUSH}}}, y: {{needs: x, environment: live}}", True, False),
+        ("x: {env: {DEPLOY: \"${{ github.event_name == 'push' }}\"}, steps: [run: ./go.sh]}", True, False),
         ("x: {environment: preview}", False, False),
         ("x: {permissions: {id-token: write}}", False, False),
         ("deploy-docs: {if: needs.test.outputs.go, needs: test}", False, False),
@@ -173,6 +174,7 @@ DOCKER = "uses: docker/build-push-action@v6, with: {push: \"${{ github.event_nam
         ("x: {permissions: {id-token: write}, steps: [uses: codecov/codecov-action@v5]}", True, True),
         ("x: {name: Release build, steps: [run: cargo build --release, run: cargo publish --dry-run]}", True, True),
         (f"x: {{steps: [{{{ON_PUSH}, uses: actions/cache/save@v4}}]}}", True, True),
+        ("x: {steps: [run: dotnet publish -c Release]}", True, True),
         ("x: {steps: [{name: Publish test results, run: ./report.sh}]}", True, True),
     ],
 )  # fmt: skip

@@ -31,7 +31,7 @@ _ACTION = re.compile(
 )
 _REPORTING_ACTION = re.compile(r"codecov/|codspeed|coveralls|test-result|test-report|junit", re.I)
 _COMMAND = re.compile(
-    r"(?<![\w-])(?:publish(?!\w*MavenLocal|Local)|deploy(?!ment))|[\w:][:_-](?:publish|deploy)\b"
+    r"(?<![\w-])(?<!dotnet )(?:publish(?!\w*MavenLocal|Local)|deploy(?!ment))|[\w:][:_-](?:publish|deploy)\b"
     r"|\b(?:twine|maturin|anaconda) upload\b|\b(?:git|docker|podman|helm|gem|nuget|buf|oras|trunk) push\b|\s--push\b"
     r"|\bgh release (?:create|upload|edit)\b"
     r"|\b(?:semantic-release|release-it|goreleaser(?! (?:check|build))|ghp-import)\b"
@@ -43,7 +43,7 @@ _REHEARSAL = re.compile(r"^\s*(?:#|echo\b[^|;&]*$)|--dry-?run\b(?!=)")
 _SHIPPING_SECRET = re.compile(
     r"secrets\.\w*(?:deploy|publish|release|pypi|twine|crates|cargo_registry|sonatype|ossrh|nuget|rubygems)\w*", re.I
 )
-_SHIPPING_INPUTS = ("push", "publish", "deploy")
+_SWITCH = re.compile(r"(?:(?:should|do)[_-])?(?:push|publish|deploy)(?:[_-](?:images?|docs|enabled))?", re.I)
 _SHIPPING_RIGHTS = ("id-token", "pages", "deployments", "packages")
 _PREPARING_ACTION = re.compile(r"actions/(?:checkout|cache|setup-|upload-artifact|download-artifact)|rust-cache")
 
@@ -109,6 +109,9 @@ def _sign(files: Files, workflow: Workflow, job: PlannedJob, on_pulls: list[Plan
     definition, outermost = job.definition, workflow.jobs[job.key[0]]
     if sign := _job_sign(definition) or _job_sign(outermost):
         return sign
+    variables = definition.source.get("env"), workflow.document.get("env"), definition.inputs
+    if any(_is_switched_on(values, job.context) for values in variables):
+        return "a variable or an input tells it to deploy or publish"
     steps = [step for step in definition.steps if job.runs_step(step) is not False]
     for step in steps:
         if _publishes(step, job.context):
@@ -148,17 +151,23 @@ def _job_sign(job: JobDefinition) -> str | None:
 def _publishes(step: StepDefinition, context: Partial) -> bool:
     if _is_routine(step):
         return False
-    inputs = step.source.get("with")
-    switches = [inputs[key] for key in _SHIPPING_INPUTS if key in inputs] if isinstance(inputs, dict) else []
-    if switches:  # as in docker/build-push-action
-        return any(evaluate(switch, context) not in (False, "false", None, "") for switch in switches)
+    inputs, variables = step.source.get("with"), step.source.get("env")
+    if _is_switched_on(inputs, context) or _is_switched_on(variables, context):
+        return True
     commands = [line for line in step.run.replace("\\\n", " ").splitlines() if not _REHEARSAL.search(line)]
     return bool(
         _ACTION.search(step.uses.partition("@")[0])
         or any(map(_COMMAND.search, commands))
         or _says_shipping(_words(str(step.source.get("name") or "")))
-        or _SHIPPING_SECRET.search(f"{inputs} {step.source.get('env')} {step.run}")
+        or _SHIPPING_SECRET.search(f"{inputs} {variables} {step.run}")
     )
+
+
+def _is_switched_on(values: object, context: Partial) -> bool:
+    """Whether an input or a variable such as `push: true` asks for it."""
+    named: Mapping[object, object] = values if isinstance(values, dict) else {}
+    switches = [value for name, value in named.items() if _SWITCH.fullmatch(str(name))]
+    return any(evaluate(switch, context) not in (False, "false", "0", None, "") for switch in switches)
 
 
 def _is_routine(step: StepDefinition) -> bool:
