@@ -11,10 +11,10 @@ import pytest
 
 from benchmarks.server_rig import Server, take_events, until
 from mergebot.github import manifest
-from mergebot.sandbox import PASSING, RUNNING
+from mergebot.sandbox import PASSING, RUNNING, Result, failing
 from mergebot.sandbox.hub import app_key_pem
 from mergebot.sandbox.scenario import WORKFLOW
-from mergebot.setup import workflow
+from mergebot.setup import replay, workflow
 from tests.administration import Administration, Environment, browser
 
 OWN = ".github/workflows/mergebot.yml"
@@ -143,6 +143,40 @@ def test_a_candidate_that_would_not_run_the_tests_is_never_ok(world, doctor, on,
 def test_a_test_that_a_failure_can_skip_must_be_required_if_any_job_is(world, doctor):
     world.commit({".github/workflows/ci.yml": WORKFLOW + "  slow: {needs: test, steps: [run: make]}\n"})
     expect(doctor(), ("warning", "leaves out `CI / slow`"))
+
+
+def test_red_commits_are_replayed_and_what_blocks_is_grouped_by_remedy(world, doctor):
+    more = """\
+  legs: {strategy: {matrix: {v: [a, b, c]}}, steps: [run: make]}
+  live: {if: github.ref == 'refs/heads/main', environment: live}
+"""
+    fail_fast = ("warning", "cancels the other legs")
+    silent = Result("failure", "##[group]Run make\n##[endgroup]\n##[error]Process completed with exit code 1.")
+    cancelled = Result("cancelled", "##[error]The operation was canceled.")
+    world.commit({".github/workflows/ci.yml": WORKFLOW + more}, ci={"test": PASSING, "live": silent})
+    world.commit(ci={"test": failing("test_size"), "live": silent})
+    expect(doctor(), fail_fast)
+    world.commit(ci={"legs (a)": failing("test_size"), "legs (b)": cancelled, "legs (c)": cancelled})
+    world.commit(ci=silent)
+    world.commit(ci=Result("failure", None))
+    world.clock.advance(3600)
+    expect(
+        doctor(),
+        fail_fast,
+        ("warning", "past 1 of 3 recent red commits"),
+        ("warning", "`CI / legs (b)`", "1 more job", "In the workflow, set `fail-fast: false`"),
+        ("warning", "`CI / test`", "`checks.patterns`"),
+    )
+
+
+def test_the_replay_downloads_a_bounded_number_of_logs(world, doctor, monkeypatch):
+    monkeypatch.setattr(replay, "MAX_JOBS", 3)
+    for _ in range(4):
+        world.commit(ci=failing("test_size"))
+    world.commit(ci=dict.fromkeys("abcd", failing("test_size")))
+    with world.requests() as sent:
+        assert doctor() == []
+    assert sum(request.is_api and request.line.endswith("/logs") for request in sent) == 3
 
 
 def test_only_checks_from_outside_actions_need_to_be_required(world, doctor):

@@ -21,7 +21,7 @@ from mergebot.github.api import Api
 from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.setup import access as rights
-from mergebot.setup import labels, names, running, steps, triggers
+from mergebot.setup import labels, names, replay, running, steps, triggers
 from mergebot.setup.access import GIVE_KEY, Access
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, ok, problem, unknown, warning
@@ -106,6 +106,7 @@ def _checks(access: Access) -> Report:
             lambda: triggers.of_ci(files, administration.has_branches_under(ctx.api, "gh/")),
             partial(names.checks, ctx, files, rules),
         ],
+        "Red trunk": [partial(replay.red_commits, ctx, files)],
         "Labels": [lambda: labels.check(ctx.settings, ctx.labels.names())],
     }
     for topic, checks in topics.items():

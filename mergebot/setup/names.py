@@ -21,6 +21,7 @@ from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
 
 RECENT = 10  # pull requests, and trunk commits
+_AGAIN = "Open a pull request, let its CI finish, and run this again."
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def _hint(name: str, recent: Recent, short: bool = False) -> str:
 def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[Finding]:
     recent, given = Recent.read(ctx), ctx.settings.checks
     expected = [each.glob for each in required.expected(files) if not each.doubt]
+    unseen = []
     for key, globs in (("checks.required", given.required), ("checks.cla", given.cla)):
         for glob in globs:
             fix = f"{_hint(glob, recent)} Correct {code(key)} in {code(settings.PATH)}, or make the job run."
@@ -62,7 +64,12 @@ def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[F
                 yield problem(text, f"Enable it at {ctx.repo.url}/actions, or take it out of {code(key)}.")
                 continue
             is_coming = any(matches(each, [glob]) for each in expected)
-            yield _awaited(code(glob), partial(listed, globs=[glob]), recent, fix.strip(), is_coming)
+            if is_coming and not recent.pulls:
+                unseen.append(glob)
+            else:
+                yield _awaited(code(glob), partial(listed, globs=[glob]), recent, fix.strip(), is_coming)
+    if unseen:
+        yield unknown(f"The workflows have {codes(unseen, 5)}, but no recent pull request has run its CI.", _AGAIN)
     for check in protection_of(ctx, files.trunk).checks:
         fix = f"{_hint(check.name, recent, short=True)} Correct the rule at {ctx.repo.url}/settings/rules"
         yield _awaited(f"{code(check.name)}, which {code(files.trunk)} requires,", check.names, recent, fix.strip())
@@ -124,11 +131,10 @@ def _awaited(name: str, is_it: Callable[[Job], bool], recent: Recent, fix: str, 
     if lacking and not is_coming:
         where = "only on trunk" if on_trunk else f"on none of the last {count(len(lacking), 'pull request')}"
         return problem(f"{name} has a job {where}, so a merge waits until it times out.", fix)
-    again = "Open a pull request, let its CI finish, and run this again."
     if on_trunk or is_coming:
         where = "has a job on trunk" if on_trunk else "is in a workflow"
-        return unknown(f"{name} {where}, but no recent pull request shows it yet.", again)
-    return unknown(f"{name} matches no recent job, but no pull request has finished its CI.", f"{again} Or: {fix}")
+        return unknown(f"{name} {where}, but no recent pull request shows it yet.", _AGAIN)
+    return unknown(f"{name} matches no recent job, but no pull request has finished its CI.", f"{_AGAIN} Or: {fix}")
 
 
 def teams(access: Access, rules: Sequence[MergeRule]) -> Iterator[Finding]:
