@@ -140,6 +140,23 @@ def test_a_candidate_that_would_not_run_the_tests_is_never_ok(world, doctor, on,
     expect(doctor(), *findings)
 
 
+def test_a_condition_on_the_base_stops_stacks(world, doctor):
+    job = "  slow: {if: github.base_ref == 'main' || github.event_name == 'push', steps: [run: make]}\n"
+    world.commit({".github/workflows/ci.yml": WORKFLOW + job})
+    [pull] = world.stack(1, ci={"test": PASSING, "slow": "skipped"})
+    expect(doctor(), ("problem", "keeps `CI / slow` from ghstack's"))
+    assert "Merge failed" in world.say(pull, "@mergebot merge")
+
+
+def test_it_never_advises_to_deploy_from_a_candidate(world, doctor):
+    job = "  site: {if: github.base_ref || github.ref == 'refs/heads/main', environment: live}\n"
+    world.commit({".github/workflows/ci.yml": WORKFLOW + job})
+    expect(doctor(), ("warning", "`merge -l`", "a workflow of its own"))
+    assert "`site`" in world.say(world.pull(ci={"test": PASSING, "site": PASSING}), "@mergebot merge -l")
+    world.settings("checks: {unstable: [CI]}")
+    assert doctor() == []
+
+
 def test_a_test_that_a_failure_can_skip_must_be_required_if_any_job_is(world, doctor):
     world.commit({".github/workflows/ci.yml": WORKFLOW + "  slow: {needs: test, steps: [run: make]}\n"})
     expect(doctor(), ("warning", "leaves out `CI / slow`"))

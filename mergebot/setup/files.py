@@ -64,6 +64,12 @@ class Files:
         """Those that may run for a pull request against trunk, or for the push of its branch."""
         return [workflow for workflow in self.watched if self.occasion_of(workflow)]
 
+    @cached_property
+    def awaited(self) -> list[Workflow]:
+        """Those of `on_pulls` that are not unstable as a whole."""
+        unstable = self.settings.checks.unstable
+        return [workflow for workflow in self.on_pulls if not covers_workflow(unstable, workflow.name)]
+
     def occasion_of(self, workflow: Workflow) -> Occasion | None:
         """Gives the way in which a pull request against trunk makes the workflow run."""
         ways = [*(replace(self.pull, event=event) for event in PULL_EVENTS), self.push("gh/alice/1/head")]

@@ -68,7 +68,7 @@ def survey(files: Files) -> Survey:
 
 def needed(files: Files) -> list[candidates.NeededWorkflow]:
     """Lists what the queue would ask of the candidate of a pull request that starts every workflow it can."""
-    ran = [workflow.path for workflow in files.on_pulls]
+    ran = [workflow.path for workflow in files.awaited]
     return list(candidates.needed(files.workflows, files.pull, ran, files.settings.checks.required))
 
 
@@ -99,7 +99,7 @@ def _stack_gaps(files: Files) -> Iterator[Gap]:
 
 def _push_gaps(files: Files) -> Iterator[Gap]:
     owed = {need.workflow.path for need in needed(files)}
-    for workflow in files.on_pulls:
+    for workflow in files.awaited:
         is_owed = workflow.path in owed
         if not files.trunk_push.starts(workflow) and _suits_pushes(files, workflow):
             gap = _trigger_gap(files, Lack.TRUNK, workflow, files.trunk_push, literal(files.trunk))

@@ -122,7 +122,7 @@ def repairs(files: Files, on_server: bool, saved: Saved | None) -> Iterator[str]
     yield from (f"{each.text} {each.fix}" for each in found if each.level is not Level.OK)
     if not files.on_pulls:
         yield (
-            "No workflow runs on pull requests, so nothing makes a merge wait for tests. "
+            "No workflow runs on pull requests, and a merge waits for at least one check. "
             f"Add one, or list the checks of your other CI under `checks.required` in {code(settings.PATH)}."
         )
 

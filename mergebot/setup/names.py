@@ -88,7 +88,7 @@ def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[F
         )
     if not recent.jobs:
         if not files.on_pulls:
-            yield warning("There is no sign of any CI, so nothing tests a merge.", "Add a workflow for it.")
+            yield warning("There is no sign of any CI, and a merge waits for a check.", "Add a workflow for it.")
         return
     for name in dict.fromkeys(name for rule in rules for name in rule.mandatory_checks_name):
         if not any(name in job.name for job in recent.jobs):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mergebot.core.text import code, codes
-from mergebot.core.workflows import Workflow, candidates
-from mergebot.setup import cancelling, gaps, workflow
+from mergebot.core.workflows import Occasion, Workflow, candidates
+from mergebot.setup import cancelling, gaps, publishing, workflow
 from mergebot.setup.files import STACK_BASES, Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
 from mergebot.setup.gaps import Gap, Lack, Survey
@@ -57,7 +57,13 @@ def _on_stacks(files: Files, survey: Survey, uses_ghstack: bool) -> Iterator[Fin
         f"Add {code(STACK_BASES)} to `branches` under `pull_request`.",
         stops_merges=uses_ghstack and not queued,
     )
-    if files.on_pulls and not found:
+    if skipped := [name for ci in files.awaited for name in _left_out(files, ci, files.stacked_pull)]:
+        yield fault(
+            uses_ghstack and not queued,
+            f"An `if:` on the base keeps {codes(skipped)} from ghstack's pull requests, so those {effect}.",
+            "Let it hold where `startsWith(github.base_ref, 'gh/')`.",
+        )
+    elif files.on_pulls and not found:
         yield ok(f"CI runs on {code(STACK_BASES)} bases.")
 
 
@@ -81,10 +87,11 @@ def _candidate_faults(files: Files, survey: Survey) -> Iterator[Finding]:
     for need in needed:
         path = code(need.workflow.path)
         if need.skipped_jobs:
+            fix = f"Let it hold where {code(f'startsWith(github.ref_name, {candidates.PREFIX!r})')}."
+            if any(publishing.ever_publishes(need.workflow.jobs[id_]) for id_ in need.skipped_jobs):
+                fix = "Move what deploys or publishes to a workflow of its own, and list that under `checks.ignored`."
             yield fault(
-                queued,
-                f"An `if:` keeps {codes(need.skipped_jobs)} in {path} from candidates, so {effect}.",
-                f"Let it hold where {code(f'startsWith(github.ref_name, {candidates.PREFIX!r})')}.",
+                queued, f"An `if:` keeps {codes(need.skipped_jobs)} in {path} from candidates, so {effect}.", fix
             )
         if _paths(need.workflow, "push") not in ({}, _paths(need.workflow, "pull_request")) and (
             files.pull.starts(need.workflow)
@@ -96,7 +103,7 @@ def _candidate_faults(files: Files, survey: Survey) -> Iterator[Finding]:
                 "Give `push` the same path filter as `pull_request`.",
             )
     named = [gap.workflow for gap in survey.of(Lack.QUEUE)] + [need.workflow for need in needed if need.skipped_jobs]
-    if left_out := [name for ci in files.on_pulls if ci not in named for name in _not_on_candidates(files, ci)]:
+    if left_out := [name for ci in files.awaited if ci not in named for name in _not_on_candidates(files, ci)]:
         yield warning(
             f"Candidates do not run {codes(left_out)}, so they can land without those tests.",
             f"If they test the code, let pushes to {code(candidates.BRANCHES)} run them.",
@@ -111,11 +118,16 @@ def _paths(ci: Workflow, event: str) -> dict[str, Sequence[str]]:
 
 
 def _not_on_candidates(files: Files, ci: Workflow) -> list[str]:
-    """Names the jobs that test a pull request's code, and not a candidate's."""
+    return _left_out(files, ci, files.candidate if files.candidate.starts(ci) else None)
+
+
+def _left_out(files: Files, ci: Workflow, elsewhere: Occasion | None) -> list[str]:
+    """Names the jobs that test the code of a pull request against trunk, and do not run on the other occasion."""
     if not files.pull.starts(ci):
         return []
-    there = {job.key for job in files.jobs(ci, files.candidate)} if files.candidate.starts(ci) else set()
-    ids = [job.key[0] for job in files.jobs(ci, files.pull) if job.key not in there and gaps.tests_code(job)]
+    there = {job.key for job in files.jobs(ci, elsewhere)} if elsewhere else set()
+    tests = [job for job in files.jobs(ci, files.pull) if job.key not in there and gaps.tests_code(job)]
+    ids = [job.key[0] for job in tests if not publishing.ever_publishes(job.definition)]
     return [f"{ci.name} / {id_}" for id_ in dict.fromkeys(ids)]
 
 
