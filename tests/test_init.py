@@ -65,7 +65,7 @@ def test_it_writes_both_files_offline_and_lists_what_is_left(world, init):
         done = init(ci=WORKFLOW)
     assert (done.code, done.err, sent) == (0, "", [])
     assert required() == ["CI / test"]
-    assert triggers()["workflow_run"]["workflows"] == ["CI"] and triggers()["push"] == {"branches": ["main"]}
+    assert triggers()["workflow_run"]["workflows"] == ["CI", "CodeQL"] and triggers()["push"] == {"branches": ["main"]}
     for step in ("placeholder", "init --labels", "app create --org acme", "gh secret set", "bypass", "mergebot doctor"):
         assert step in done.out.partition("Left to do:")[2]
     assert OWN.read_text().count("CHANGE") == 1 and "uses: OWNER/mergebot@main # CHANGE" in OWN.read_text()
@@ -110,7 +110,7 @@ def test_required_globs_match_the_names_that_github_reports(init, jobs, globs, r
     assert init(ci=ci(jobs), called=called).code == 0
     assert required() == [f"CI / {glob}" for glob in globs]
     assert all(listed(Job("1", name, State.PASSED, "CI"), required()) for name in reported)
-    assert triggers()["workflow_run"]["workflows"] == ["CI"]
+    assert triggers()["workflow_run"]["workflows"] == ["CI", "CodeQL"]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_required_globs_match_the_names_that_github_reports(init, jobs, globs, r
 def test_a_workflow_that_some_pull_requests_miss_wakes_the_bot_but_is_not_required(init, on, why):
     init(ci=WORKFLOW, docs=ci("{a: {}}", on, "Docs"))
     assert required() == ["CI / test"] and why in SETTINGS.read_text().partition("Docs / *:")[2]
-    assert triggers()["workflow_run"]["workflows"] == ["CI", "Docs"]
+    assert triggers()["workflow_run"]["workflows"] == ["CI", "Docs", "CodeQL"]
 
 
 def test_nothing_is_required_if_that_would_let_skipped_tests_pass(init):
@@ -153,7 +153,7 @@ def test_actionlint_accepts_what_it_writes(init, tool, names):
     done = subprocess.run([tool("actionlint"), OWN], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "") and "CHANGE" not in OWN.read_text()
     escaped = [r"C\+\+ \[x\]", "yes", "a: b # c", "né 🚀", r"\!\*", ".github/workflows/w5.yml"]
-    assert triggers().get("workflow_run", {}).get("workflows") == (escaped if names else None)
+    assert triggers()["workflow_run"]["workflows"] == [*escaped[: len(names)], "CodeQL"]
     assert triggers()["push"] == {"branches": ["2.0"]} and len(required()) == len(names)
 
 
@@ -178,8 +178,8 @@ def test_nothing_is_overwritten_unasked(init):
     assert SETTINGS.read_text() == mine and "uses: acme/lander@v1" in OWN.read_text()
     assert "    runs-on: self-hosted\n" in OWN.read_text() and OWN.read_text().endswith(key)
     assert "'@lander'" in OWN.read_text() and "'@bot'" not in OWN.read_text()
-    assert triggers()["workflow_run"]["workflows"] == ["CI", "Lint"]
-    assert triggers()["push"]["branches"] == ["main", "release/**"]
+    assert triggers()["workflow_run"]["workflows"] == ["CI", "Lint", "CodeQL"]
+    assert triggers()["push"]["branches"] == ["main"]
 
 
 def test_at_a_terminal_it_shows_the_difference_and_asks(world, init, monkeypatch):

@@ -20,6 +20,7 @@ from mergebot.setup.files import Files
 from mergebot.setup.findings import Level
 from mergebot.setup.keys import Saved
 
+_CODE_SCANNING = "CodeQL"  # the name of its default set-up, which runs for pull requests and has no file
 _SETTINGS = """\
 # mergebot's settings. It reads them from the default branch; `mergebot check-config` checks them.
 checks:
@@ -104,11 +105,10 @@ def workflow_file(files: Files, uses: str | None, server: str, saved: Saved | No
     before = str(workflow.step(own).get("uses") or "") if own else ""
     kept = before if before != workflow.PLACEHOLDER else ""
     uses = uses or kept or workflow.installed_from(server) or workflow.PLACEHOLDER
-    names = list(dict.fromkeys(ci.name for ci in files.reporting))
-    # In the settings `*` crosses slashes; in a workflow's filter that takes `**`.
-    others = [glob.replace("**", "*").replace("*", "**").replace("?", "**") for glob in files.settings.branches]
+    names = list(dict.fromkeys([*(ci.name for ci in files.reporting), _CODE_SCANNING]))
     handles = [*files.settings.handles, *([saved.slug] if saved else [])]
-    text = workflow.render(names, [workflow.literal(files.trunk), *others], handles, uses, own)
+    # A push to another trunk would run on that branch, which the bot's environment does not admit.
+    text = workflow.render(names, [workflow.literal(files.trunk)], handles, uses, own)
     return own.path if own else DEFAULT_WORKFLOW, text
 
 
