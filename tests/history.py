@@ -34,6 +34,16 @@ def merge_trunk_in(world, pull, edits=None):
     return merge
 
 
+def rebase_and_merge(world, pull):
+    """GitHub's third button: copies of the commits, of which the pull request names only the last."""
+    objects, tip = world.objects, world.sha()
+    for commit in objects.between(pull.base, pull.head):
+        tree = objects.apply(commit.parents[0], commit.sha, tip)
+        tip = objects.write_commit(tree, [tip], commit.message, commit.author, commit.author._replace(name="GitHub"))
+    pull.state, pull.merge_commit = "MERGED", tip
+    pulls.move(world.repo, pull.author, {"main": tip})
+
+
 def shown(world, pull):
     """The paths in the diff that GitHub shows."""
     return world.objects.git("diff", "--name-only", f"{world.sha(pull.base_ref)}...{pull.head}").split()

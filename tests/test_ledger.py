@@ -7,7 +7,7 @@ import pytest
 
 from mergebot.core import message
 from mergebot.sandbox import failing
-from tests.history import merge_trunk_in, one_run_per_command  # noqa: F401
+from tests.history import merge_trunk_in, one_run_per_command, rebase_and_merge  # noqa: F401
 
 MERGE, REBASE = "@mergebot merge", "@mergebot rebase"
 REVERT = '@mergebot revert -m "it broke the build" -c nosignal'
@@ -28,6 +28,29 @@ def test_a_lower_one_that_was_undone_with_the_button_is_not_skipped(world, title
     sha = world.press_merge(low)
     world.press_merge(world.pull(title, {"a": None}, body=body.format(short=sha[:7])))
     assert "#1: It was reverted" in world.say(top, MERGE) and "b" not in world.files()
+
+
+@pytest.mark.parametrize("button", ["merge", "rebase"])
+def test_a_revert_of_one_of_the_lower_ones_commits_holds_the_merge(world, button):
+    low, top = world.chain(PARTS)
+    first = low.head
+    world.amend(low)
+    if button == "merge":
+        world.press_merge(low, "merge")
+    else:
+        rebase_and_merge(world, low)
+        first = world.log()[1].sha
+    world.commit({"a": None}, f"Undo\n\nThis reverts commit {first}.")
+    assert "says that it reverts" in world.say(top, MERGE)
+
+
+def test_a_description_cannot_make_a_revert_take_more_along(world):
+    low, other = world.pull(), world.pull(files={"other": "1\n"})
+    world.edit(other, f"Pull Request resolved: {other.url}\nghstack dependencies: #1\nThis reverts commit {'a' * 64}.")
+    world.press_merge(low)
+    assert world.cli("explain", other).code == 0
+    world.press_merge(other)
+    assert "## Reverted" in world.say(low, REVERT) and "other" in world.files()
 
 
 def test_a_revert_that_was_reverted_does_not_count(world):
@@ -81,6 +104,13 @@ def test_a_lower_one_that_grew_after_its_landing_is_not_skipped(world, kind):
     world.say(low, MERGE)
     world.reopen(low), world.amend(low, {"c": "1\n"})
     assert "its change is now another" in world.say(top, MERGE) and world.landed() == [low]
+
+
+def test_a_stack_on_work_that_the_landed_one_never_showed_is_refused(world):
+    low, top = world.stack(PARTS)
+    world.say(low, MERGE)
+    world.amend(low, {"c": "1\n"}, ci=None), world.ci(top)  # GitHub shows no push on a closed pull request
+    assert "its change is now another" in world.say(top, MERGE)
 
 
 def test_a_change_that_merged_its_own_landing_does_not_land_by_half(world):

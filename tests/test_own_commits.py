@@ -128,6 +128,13 @@ def test_a_ghstack_stack_made_on_another_branch_names_it(world):
     assert "The stack was made on `release/1`" in world.say(pull, MERGE) and world.sha() == landing
 
 
+def test_results_from_before_a_revert_below_are_stale_after_a_rebase_too(world):
+    low, top = world.stack(2)
+    world.say(low, MERGE), world.say(top, REBASE), world.ci(top)
+    world.say(low, REVERT)
+    assert "revert" in world.say(top, MERGE) and world.landed() == [low]
+
+
 def test_the_bots_own_cherry_pick_lands_on_its_target(world):
     world.branch("release/1")
     pull = world.pull(files={"fix": "1\n"})

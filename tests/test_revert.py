@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from mergebot.sandbox import failing, pulls
-from tests.history import one_run_per_command  # noqa: F401
+from mergebot.sandbox import failing
+from tests.history import one_run_per_command, rebase_and_merge  # noqa: F401
 
 MERGE = "@mergebot merge"
 REVERT = '@mergebot revert -m "it broke the build" -c nosignal'
@@ -85,16 +85,6 @@ def test_a_reland_is_not_excused_by_its_own_earlier_landing(world):
     reply = world.say(reland, MERGE)
 
     assert "Merge failed" in reply and "test_mine" in reply and reland.state == "OPEN"
-
-
-def rebase_and_merge(world, pull):
-    """GitHub's third button: copies of the commits, of which the pull request names only the last."""
-    objects, tip = world.objects, world.sha()
-    for commit in objects.between(pull.base, pull.head):
-        tree = objects.apply(commit.parents[0], commit.sha, tip)
-        tip = objects.write_commit(tree, [tip], commit.message, commit.author)
-    pull.state, pull.merge_commit = "MERGED", tip
-    pulls.move(world.repo, pull.author, {"main": tip})
 
 
 @pytest.mark.parametrize("how", ["squash", "merge", "rebase", "fast-forward"])

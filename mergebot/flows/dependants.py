@@ -48,8 +48,9 @@ def above(ctx: Context, tip: str, pull: Pull, landings: Sequence[Landing]) -> li
 
 
 def ever_below(ctx: Context, tip: str, pull: Pull) -> list[int]:
-    """Lists the pull requests that were ever below one in a stack, bottom first."""
-    return [lower.pull.number for lower in Lineage(ctx, tip, [pull]).below(pull) if lower.stacked]
+    """Lists the pull requests that were ever below one in a stack, or below one that it relands. Bottom first."""
+    named = [number for landing in relands.earlier_landings(ctx, pull, tip) for number in landing.dependencies]
+    return [*named, *(lower.pull.number for lower in Lineage(ctx, tip, [pull]).below(pull) if lower.stacked)]
 
 
 def _updated_since(ctx: Context, pull: Pull, since: datetime) -> list[Based]:

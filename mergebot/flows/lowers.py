@@ -54,6 +54,8 @@ class Lineage:
 
     def __init__(self, ctx: Context, tip: str, known: Sequence[Pull]) -> None:
         self._ctx, self._tip, self._known = ctx, tip, known
+        self._places = {pull.number: place for place, pull in enumerate(known)}
+        self._by_head = {pull.head_branch: pull for pull in known if not pull.from_fork}
         self._ghstack_commits: dict[str, Commit] | None = None
 
     def below(self, pull: Pull) -> list[Lower]:
@@ -78,7 +80,7 @@ class Lineage:
 
     def _under(self, upper: Pull, during: Tenure) -> Iterator[tuple[Lower, Tenure]]:
         if is_ghstack(upper):
-            threads = self._ctx.threads(self._once_under_ghstack(upper) if upper in self._known else [])
+            threads = self._ctx.threads(self._once_under_ghstack(upper) if upper.number in self._places else [])
             yield from ((Lower(thread), during) for thread in threads if isinstance(thread, Pull))
             return
         for tenure in reversed(bases.tenures(upper)):
@@ -88,11 +90,8 @@ class Lineage:
                 yield lower, tenure
 
     def _behind(self, tenure: Tenure) -> Lower | None:
-        for pull in self._known:
-            is_its_head = not pull.from_fork and pull.head_branch == head_behind(tenure.branch)
-            if is_its_head and bases.was_open(pull, tenure.since):
-                return Lower(pull)
-        return behind(self._ctx, tenure)
+        known = self._by_head.get(head_behind(tenure.branch))
+        return Lower(known) if known and bases.was_open(known, tenure.since) else behind(self._ctx, tenure)
 
     def _once_under_ghstack(self, pull: Pull) -> list[int]:
         known = _once_under.setdefault(self._ctx, {})
@@ -112,7 +111,7 @@ class Lineage:
             tips = clone.fetch_surviving(sha for known in self._known for sha in (known.head, known.base))
             self._ghstack_commits = {commit.sha: commit for commit in history.beyond(clone, tips, [self._tip])}
         commits = self._ghstack_commits
-        lower_heads = [known.head for known in self._known[: self._known.index(pull)]]
+        lower_heads = [known.head for known in self._known[: self._places[pull.number]]]
         explained = {commit.tree for commit in _reachable(commits, lower_heads)}
         return any(
             commit.tree not in explained

@@ -48,7 +48,9 @@ def find(ctx: Context, age: timedelta) -> list[Spent]:
     spent = [
         Spent(pull.number, prefix, landing.commit.committed_at, tuple(tips[prefix].items()))
         for prefix, pull in closed.items()
-        if (landing := ledger.standing(landed[pull.number])) and ctx.now() - landing.commit.committed_at >= age
+        if (landing := ledger.standing(landed[pull.number]))
+        and landing.doubt is None
+        and ctx.now() - landing.commit.committed_at >= age
     ]
     return sorted(spent, key=lambda each: (each.landed_at, each.number))
 

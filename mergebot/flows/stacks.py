@@ -10,8 +10,8 @@ from mergebot.core.stack import MAX_DEPTH, Commit, Kind, Landing, Stack, ghstack
 from mergebot.core.text import code, pulls
 from mergebot.errors import Unavailable
 from mergebot.flows import changes, lowers, spans
-from mergebot.flows.changes import ChangeReader, Members
 from mergebot.flows.context import Context
+from mergebot.flows.past import Members, StackPast, standing_for_merge
 from mergebot.git import history, ledger
 from mergebot.git.clone import Missing
 from mergebot.github import branches
@@ -36,7 +36,7 @@ def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
         raise Unavailable("GitHub's git server does not have a commit that its API shows.") from None
     history.load(ctx.clone, [sha for each in members if each.is_open for sha in (each.head, each.base)])
     landed = ctx.landed_on(tip, members)
-    if landing := ledger.standing(changes.reconsidered(ctx, tip, pull, landed[pull.number])):
+    if landing := standing_for_merge(ctx, tip, pull, landed[pull.number]):
         return landing
     # A landing since trunk was read, this run's own included, would look like a pull request closed without one.
     if any(not each.is_open and not ledger.standing(landed[each.number]) for each in members) and ctx.has_moved(trunk):
@@ -44,16 +44,18 @@ def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
     return found if isinstance(found, Blocker) else _stack(ctx, found, tip, landed)
 
 
-def _stack(ctx: Context, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Blocker:
-    reader = ChangeReader(ctx, members, tip, landed)
+def _stack(ctx: Context, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Landing | Blocker:
+    past = StackPast(ctx, members, tip, landed)
     unlanded, skipped = [], []
     for pull in members.pulls:
-        if landing := reader.landing(pull):
-            if not reader.has_landed_whole(pull):
+        if landing := past.landing(pull):
+            if pull is members.pulls[-1]:
+                return landing
+            if not past.has_landed_whole(pull, landing):
                 return words.changed_since_landing(landing, members.pulls[-1].number, members.trunk)
             skipped.append(landing)
             continue
-        change = reader.change(pull)
+        change = changes.change_of(past, pull)
         if isinstance(change, Blocker):
             return change
         unlanded.append(change)

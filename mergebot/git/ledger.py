@@ -45,12 +45,22 @@ def landings(clone: Clone, repo: Repo, tip: str, pulls: Sequence[Mergeable]) -> 
     return {number: [claimed.judge(landing) for landing in every] for number, every in landed.items()}
 
 
+def revert_of_any(clone: Clone, repo: Repo, tip: str, pull: Mergeable, shas: Sequence[str]) -> Commit | None:
+    """Finds a commit that reverts, or says that it reverts, one of these commits of a pull request."""
+    claimed = undoing.ClaimedReverts(clone, repo, tip, naming(clone, tip, [pull]))
+    judged = (claimed.judge(Landing(pull.number, history.commit(clone, sha))) for sha in shas)
+    return next((part.revert or part.doubt for part in judged if part.revert or part.doubt), None)
+
+
 def standing(landed: Sequence[Landing]) -> Landing | None:
     return next((each for each in reversed(landed) if each.revert is None), None)
 
 
 def dependants(clone: Clone, repo: Repo, tip: str, numbers: Collection[int]) -> set[int]:
-    """Gives the pull requests whose landings, reverted or not, name one of these as a dependency, or one another."""
+    """Gives the pull requests whose landings, reverted or not, name one of these as a dependency, or one another.
+
+    A button's commit is left out, since its line may come from a description.
+    """
     every = set(numbers)
     while True:
         listed = "|".join(map(str, sorted(every)))
@@ -58,7 +68,7 @@ def dependants(clone: Clone, repo: Repo, tip: str, numbers: Collection[int]) -> 
         above = {
             number
             for commit in found
-            if every.intersection(message.dependencies(commit.message))
+            if every.intersection(message.dependencies(commit.message)) and not message.is_from_button(commit)
             for number in message.landed_by(commit, repo)
         }
         if above <= every:
