@@ -220,9 +220,11 @@ def test_a_candidate_owes_each_workflow_that_guards_trunk_and_no_other(world):
     world.settings("checks: {required: [CI / test, Scan / scan]}\nqueue: {always: true}")
     scan = workflow({"scan": {}}, {"pull_request": None, "push": {"paths": [".github/**"]}}, "Scan")
     world.commit(scan | workflow({"slow": {}}, EVERYWHERE, "Slow") | workflow({"title": {}}, ["pull_request"], "Title"))
+    world.commit(workflow({"preview": {"if": f"github.event_name == 'push' || {LABELLED}"}}, name="Preview"))
     pull = world.pull()
     for name in ("Scan", "Slow", "Title"):
         world.ci(pull, {name.lower(): PASSING}, workflow=name)
+    world.ci(pull, {"preview": "skipped"}, workflow="Preview")
     world.say(pull, MERGE)
     world.ci(candidate(world))
     world.sweep()

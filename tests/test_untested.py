@@ -65,7 +65,7 @@ def test_a_failure_that_skipped_a_later_test_step_is_untested(world):
         "Run pytest": "untested",
         "Test the report generator": "untested",
         "Clean up and run tests": "untested",
-        "Upload coverage": "broken_trunk",
+        "5. Upload coverage": "broken_trunk",
         "Post Run actions/checkout@v4": "broken_trunk",
         "On Windows": "broken_trunk",
         "Keep the wheel": "broken_trunk",

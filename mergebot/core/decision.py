@@ -77,6 +77,8 @@ class JobVerdict:
     evidence: tuple[Evidence, ...] = ()
     retry: bool = False  # it blocks, but a waiting request has a re-run left
     excuse: str = ""  # why a flaky or untested job is excused all the same
+    prevention: str = ""  # what would keep trunk's failure from leaving it untested next time
+    lacks_log: bool = False
     sums_up: bool = False  # it is a summary job, with the verdict of a job that it needs
     skipped_for_a_failure: bool = False  # it passes only because it is not required
 

@@ -65,8 +65,8 @@ def _read(ctx: Context, job: Job, details: JobDetails) -> JobLog | None:
             return JobLog(said)
         if error.status == 404 and just_ended and job.state is State.FAILED:  # one cancelled early has no log
             return None
-        gone = error.status in (404, 410)
-        return JobLog(Reading(doubt="its log is gone" if gone else f"its log is closed to me. {error}"))
+        why = "its log is gone" if error.status in (404, 410) else f"its log is closed to me. {error}"
+        return JobLog(Reading(doubt=why), is_missing=True)
     log = JobLog(reading, details.skipped_after_failure)
     if not (just_ended and reading.doubt):  # it may not have been stored whole yet
         _keep(_path(ctx, job, "log"), log)

@@ -243,7 +243,6 @@ class Suite(Node):
     stopped: str | None = None  # the conclusion of a run that never had jobs, such as startup_failure
     more_to_come: bool = False  # jobs that wait for others have no check run yet
     jobs: list[Job] = field(default_factory=list)
-    pull: Pull | None = None  # what a pull_request run was started for
 
     @property
     def latest(self) -> list[Job]:

@@ -331,7 +331,7 @@ class Scenario:
         suite = checks.start_suite(
             self.repo, self.sha(on), branch, event, app or "github-actions", None if app else workflow
         )
-        suite.stopped, suite.pull = stopped, on if isinstance(on, Pull) else None
+        suite.stopped = stopped
         checks.report(suite, {} if stopped else _results(jobs))
         return suite
 

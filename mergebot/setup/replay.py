@@ -88,7 +88,7 @@ def _obstacles(verdicts: Sequence[JobVerdict], files: Files) -> list[JobVerdict]
 
 
 def _lacks_log(verdict: JobVerdict) -> bool:
-    return verdict.verdict is Verdict.PENDING or "its log is gone" in verdict.why or "its log is closed" in verdict.why
+    return verdict.verdict is Verdict.PENDING or verdict.lacks_log
 
 
 def _by_remedy(verdicts: Sequence[JobVerdict]) -> Iterator[Finding]:
@@ -105,8 +105,7 @@ def _remedy(verdict: JobVerdict) -> str:
     """Says what to change in the repository. A verdict's own remedy is for the author of one pull request."""
     if verdict.verdict is Verdict.UNTESTED:
         accept = "list the job under `checks.excuse_untested`, to land without those tests while trunk is broken."
-        prevention = verdict.remedy.partition("For the future, ")[2].removesuffix(".")
-        return f"In the workflow, {prevention}. Or {accept}" if prevention else f"You can {accept}"
+        return f"In the workflow, {verdict.prevention}. Or {accept}" if verdict.prevention else f"You can {accept}"
     if verdict.verdict is Verdict.INFRA:
         return "A waiting merge re-runs such a job. If it is common, raise `checks.retries`."
     if verdict.verdict is Verdict.UNKNOWN:

@@ -18,6 +18,7 @@ class JobLog:
 
     reading: Reading
     skipped_steps: tuple[str, ...] = ()  # those after its first failed step
+    is_missing: bool = False  # GitHub has dropped the log, or keeps it from this token
 
 
 @dataclass(frozen=True, kw_only=True)

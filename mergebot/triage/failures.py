@@ -27,6 +27,8 @@ def judge(verdict: JobVerdict, reading: Reading, known: Known, facts: Facts) -> 
         return _unknown(verdict, f"failed{_saying(job)}.", "Get it to pass: its page says more.")
     if not reading.failures:
         why = f"failed, and I cannot tell why: {code(reading.doubt or 'its log names no failure')}."
+        if (log := facts.logs[job.id]) and log.is_missing:
+            return _unknown(replace(verdict, lacks_log=True), why, "Re-run it.")
         return _unknown(verdict, why, "Re-run it, or teach me its failure lines with `checks.patterns`.")
     return _compare(verdict, reading, known, facts)
 
@@ -95,7 +97,7 @@ def _compare(verdict: JobVerdict, reading: Reading, known: Known, facts: Facts) 
 def _early_stop(verdict: JobVerdict, reading: Reading, facts: Facts) -> tuple[str, str] | None:
     """Says how the job stopped before it had tested everything, and what would prevent that."""
     if reading.cut_short:
-        how = f"was stopped by {reading.stopped_by}" if reading.stopped_by else "stopped there"
+        how = f"was cut short by {reading.stopped_by}" if reading.stopped_by else "stopped there"
         return how, f"use {reading.keep_going}" if reading.keep_going else ""
     log = facts.logs[verdict.job.id]
     if log and (steps := untested.lost_steps(verdict.job, log.skipped_steps, facts.plan_of(verdict.run))):

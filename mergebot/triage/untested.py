@@ -16,7 +16,7 @@ FAIL_FAST_OFF = "set `fail-fast: false`"
 
 # Steps that only pass on, store or tidy away what the steps before them made.
 _HANDS_ON = re.compile(
-    r"\W*(?:post|upload|publish|deploy|notify|send|submit|report|save|store|cache|archive|collect|show|print|dump"
+    r"[\W\d]*(?:post|upload|publish|deploy|notify|send|submit|report|save|store|cache|archive|collect|show|print|dump"
     r"|display|summar[iy]\w*|stop|shut ?down|tear ?down|clean\w*|minimi[sz]e|prune|complete job"
     r"|(?:generate|combine|merge|convert|prepare|process|create) .*(?:coverage|reports?|results))\b"
     r"(?!.*(?:&|\band|\bthen) +(?:run |test|check|lint|verif))"
@@ -83,7 +83,7 @@ def behind(verdict: JobVerdict, causes: Sequence[JobVerdict], cancelled: bool, f
 
 def by_trunk(verdict: JobVerdict, why: str, prevention: str, causes: Sequence[Job], facts: Facts) -> JobVerdict:
     """Judges a job that trunk's failure in `causes` kept from testing. `prevention` is what to do for the future."""
-    verdict = replace(verdict, verdict=Verdict.UNTESTED, why=why)
+    verdict = replace(verdict, verdict=Verdict.UNTESTED, why=why, prevention=prevention)
     may_excuse = listed(verdict.job, facts.checks.excuse_untested) and not facts.strict_list(verdict.job)
     if may_excuse and all(_still_broken(cause, facts) for cause in causes):
         return replace(verdict, remedy="", excuse="`checks.excuse_untested` lists it.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mergebot.core.decision import Blocker, CandidateNeeds, Owed
 from mergebot.core.gate import registry
 from mergebot.core.merge_rules import covering
+from mergebot.core.model import Run, State
 from mergebot.core.runs import covers_workflow
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Change
@@ -21,7 +22,7 @@ def candidate_can_run(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     needed, deferred = _needed(change, snapshot), _deferred(change, snapshot)
     if paths := [need.workflow.path for need in needed if need.lacks_trigger]:
         reason = f"A candidate must run {codes(paths)}, which no push to a candidate's branch starts."
-        remedy = f"Add {code(BRANCHES)} to `branches` under `push`. `mergebot init --edit-workflows` does that."
+        remedy = f"Add {code(BRANCHES)} to `branches` under `push`, or list the workflow in the setting."
         yield Blocker(None, reason, remedy, "checks.ignored")
     for need in (need for need in needed if not need.lacks_trigger):
         path = code(need.workflow.path)
@@ -54,11 +55,16 @@ def _deferred(change: Change, snapshot: Snapshot) -> set[str]:
 
 def _needed(change: Change, snapshot: Snapshot) -> list[NeededWorkflow]:
     ci, checks = snapshot.ci[change.pull.number], snapshot.settings.checks
-    testing = {run.path for run in ci.runs if run.path} | {workflow.path for workflow in ci.absent()}
+    testing = {run.path for run in ci.runs if run.path and (_ran_a_job(run) or ci.plan_of(run).runs_a_job)}
+    testing |= {workflow.path for workflow in ci.absent()}
     # A candidate runs the files as the stack leaves them. The gate has its own rule for what that removes.
     files = snapshot.ci[snapshot.stack.top.pull.number].at_head
     needed = candidates.needed(files, ci.against_trunk, testing, checks.required, _deferred(change, snapshot))
     return [need for need in needed if not covers_workflow([*checks.ignored, *checks.unstable], need.workflow.name)]
+
+
+def _ran_a_job(run: Run) -> bool:
+    return any(job.state is not State.SKIPPED for job in run.jobs)
 
 
 def deferred_jobs(change: Change, snapshot: Snapshot) -> Iterator[tuple[str, str]]:

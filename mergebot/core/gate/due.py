@@ -55,7 +55,7 @@ def something_ran(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         ("by an `if:` on the base branch", replace(ready, branch=ci.occasion.branch), "Let it run on any base."),
     ):
         would_run = [each.job.name for each in skipped if ci.skips_only(each.run, each.job, then, ready)]
-        if would_run and not change.pull.is_draft and not snapshot.tests_candidate:
+        if would_run and not change.pull.is_draft:
             yield Blocker(number, f"CI skipped {codes(would_run, 5)} {how}.", way_on, "checks.ignored")
             return
     if not ci.absent() and not ci.filtered_out() and not _was_tested(jobs, skipped, ci, snapshot):
