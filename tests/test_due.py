@@ -246,3 +246,52 @@ def test_a_candidate_whose_jobs_were_all_skipped_does_not_land(world):
     world.say(world.pull(), f"{MERGE} -l")
     world.ci(candidate(world), "skipped")
     assert "Every job on the candidate was skipped" in world.sweep()
+
+
+def test_a_run_that_a_label_starts_does_not_make_an_old_result_fresh(world):
+    world.commit(workflow({"lint": {}, "test": {"if": "github.event.action != 'labeled'"}}))
+    pull = world.pull(ci=BOTH)
+    world.clock.advance(8 * DAY)
+    world.commit()
+    world.ci(pull, {"lint": PASSING, "test": "skipped"})
+    assert "checks.max_age" in world.say(pull, MERGE)
+
+
+@pytest.mark.parametrize(
+    ("step", "answer"), [({"run": "pytest"}, "max_age"), ({"uses": "actions/labeler@v5"}, "started")]
+)
+def test_a_candidate_does_not_stand_in_for_stale_tests_that_it_does_not_run(world, step, answer):
+    world.commit(workflow({"job": {"steps": [step]}}, ["pull_request"], "Other"))
+    pull = world.pull()
+    world.ci(pull, {"job": PASSING}, workflow="Other")
+    world.clock.advance(8 * DAY)
+    world.commit()
+    assert answer in world.say(pull, f"{MERGE} -l").partition("<!--")[0]
+
+
+def test_a_run_for_a_review_does_not_stand_in_for_the_pull_request_run(world):
+    pull = world.pull(ci=None)
+    world.ci(pull).event = "pull_request_review"
+    assert "Waiting for a run" in world.say(pull, MERGE)
+
+
+def test_a_workflow_that_opening_does_not_start_is_due_after_a_push(world):
+    world.commit(workflow({"slow": {}}, {"pull_request": {"types": ["synchronize"]}}, "Slow"))
+    untouched, pushed = world.pull(), world.pull()
+    world.amend(pushed)
+    assert "Landed" in world.say(untouched, MERGE) and "slow.yml" in world.say(pushed, MERGE)
+
+
+def test_a_job_skipped_for_a_label_that_is_gone_is_missed(world):
+    world.commit(workflow({"lint": {}, "test": {"if": f"!{LABELLED}"}}))
+    pull = world.pull(labels=["bug", "release notes: core"], ci={"lint": PASSING, "test": "skipped"})
+    world.unlabel(pull, "bug")
+    assert "for a label that it no longer has" in world.say(pull, MERGE)
+
+
+@pytest.mark.parametrize(
+    ("after", "answer"), [({"needs": "warm"}, "Waiting for 1 job: `CI / test`"), ({"if": False}, "Landed")]
+)
+def test_a_job_that_waits_for_one_that_may_fail_is_awaited(world, after, answer):
+    world.commit(workflow({"lint": {}, "warm": {"continue-on-error": True}, "test": after}))
+    assert answer in world.say(world.pull(ci={"lint": PASSING, "warm": RUNNING}), MERGE)

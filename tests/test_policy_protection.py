@@ -131,7 +131,7 @@ def test_a_candidate_stands_in_only_for_a_required_check_that_could_stop_it(worl
     for checks, app in ((("gpu", "mac"), "github-actions"), (("audit",), "status-service")):
         world.protect(checks=checks, checks_app=world.hub.app_named(app).id)
     said = world.say(world.stack(1)[0], f"{MERGE} -l")
-    assert [name for name in ("gpu", "mac", "audit") if f"requires `{name}`" in said] == ["mac", "audit"]
+    assert [name for name in ("gpu", "mac", "audit") if f"`{name}`" in said] == ["mac", "audit"]
 
 
 def test_commits_must_fit_a_rulesets_patterns(world):

@@ -216,3 +216,48 @@ def test_one_failure_on_a_whole_stack_and_matrix_takes_one_line(world):
     world.commit(ci=dict.fromkeys(names, PASSING))
     refusal = world.say(world.stack(3, ci=dict.fromkeys(names, MINE))[-1], MERGE).partition("<!--")[0]
     assert refusal.count("test_mine") == 1 and "- #1, #2, #3: " in refusal and "and 8 more" in refusal
+
+
+@pytest.mark.parametrize(
+    ("annotations", "newer", "lands"), [([], PASSING, True), ([TIME_LIMIT], PASSING, False), ([], "skipped", False)]
+)
+def test_a_cancelled_run_gives_way_only_to_one_that_does_its_work(world, annotations, newer, lands):
+    pull = world.pull(ci={"test": CANCELLED, "lint": PASSING})
+    job_of(world, pull).annotations += annotations
+    world.ci(pull, {"test": newer, "lint": PASSING}).event = "push"
+    assert ("Landed" in world.say(pull, MERGE)) is lands
+
+
+@pytest.mark.parametrize(
+    ("script", "sums_up"),
+    [
+        ("exit 1", True),
+        ("jq --exit-status 'all(.result == \"success\")' <<< '${{ toJSON(needs) }}'", True),
+        ('if [[ "${{ needs.test.result }}" != "success" || "$A" != x ]]; then\n  echo "No: $A"\n  exit 1\nfi', True),
+        ("./e2e.sh ${{ needs.test.result }}", False),
+        ('echo "$(./e2e.sh)" && test ${{ needs.test.result }} = success', False),
+    ],
+)
+def test_a_job_that_does_work_of_its_own_is_no_summary_for_reading_results(world, script, sums_up):
+    world.commit(workflow({"test": {}, "summary": SUMMARY | {"steps": [{"run": script}]}}), ci=OLD)
+    pull = world.pull(ci={"test": OLD, "summary": printing("checkout.html shows the wrong total")})
+    assert (verdicts(world, pull)["summary"] == "broken_trunk") is sums_up
+
+
+def test_a_step_is_judged_by_its_script_as_well_as_its_name(world):
+    steps = [{"name": "Deploy and wait", "run": "pytest smoke"}, {"name": "Print logs", "run": "cat test/out.log"}]
+    jobs = dict.fromkeys(["test (a)", "test (b)", "test (c)"], OLD)
+    world.commit(workflow({"test": MATRIX | {"steps": steps}}), ci=jobs)
+    pull = world.pull(ci=jobs)
+    for job, name in zip(
+        world.repo.suites[pull.head][0].jobs, ["Deploy and wait", "Print logs", "Cache tests"], strict=True
+    ):
+        job.steps = {"Unit": "failure", name: "skipped"}
+    assert list(verdicts(world, pull).values()) == ["untested", "broken_trunk", "untested"]
+
+
+def test_a_job_that_may_fail_under_a_computed_name_lets_no_other_fail(world):
+    may_fail = {"name": "${{ matrix.leg }}", "continue-on-error": True}
+    for matrix in (MATRIX, {"strategy": {"matrix": "${{ fromJSON(vars.LEGS) }}"}}):
+        world.commit(workflow({"test": {}, "extra": may_fail | matrix}))
+        assert "added" in verdicts(world, world.pull(ci={"test": PASSING, "added": MINE}))

@@ -85,9 +85,12 @@ def test_a_run_that_tested_no_merge_with_trunk_is_compared_with_the_merge_base(w
     assert verdicts(world, stacked) == verdicts(world, pushed) == {"test": "new"}
 
 
-def test_no_commit_from_before_a_revert_stands_in(world):
+@pytest.mark.parametrize(
+    "message", ["Take it out\n\nThis reverts commit {}.", '[core] Revert "Spin"', 'Back out "Spin"']
+)
+def test_no_commit_from_before_a_revert_stands_in(world, message):
     bad = world.commit(ci=OLD)
-    world.commit(message=f"Take it out\n\nThis reverts commit {bad}.", ci=None)
+    world.commit(message=message.format(bad), ci=None)
     assert verdicts(world, world.pull(ci=OLD)) == {"test": "unknown"}
 
 

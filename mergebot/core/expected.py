@@ -18,6 +18,7 @@ class ExpectedCi:
     at_head: Workflows  # the same, with the stack's edits
     runs: Sequence[Run]  # those that count, and those that were cancelled in their favour
     set_aside: frozenset[str] = frozenset()  # the paths of workflows that are ignored or disabled
+    was_pushed_to: bool = False  # since it was opened
     removed: tuple[Removal, ...] = ()  # by the pull request, after its last approval
     trunk_moved_at: datetime | None = None  # its last push; read only if a result is old
     lacks_revert: bool = False  # its merge base holds a pull request below it that trunk has since reverted
@@ -27,11 +28,14 @@ class ExpectedCi:
         return replace(self.occasion, branch=self.trunk)
 
     @property
+    def pushes(self) -> list[Occasion]:
+        """Lists the push of its head, unless that went to a fork."""
+        return [self.occasion.seen_by("push")] if self.occasion.head_repository == self.occasion.repository else []
+
+    @property
     def occasions(self) -> list[Occasion]:
         """Lists the events of its head that can start a workflow."""
-        events = [self.occasion.seen_by(event) for event in PULL_EVENTS]
-        from_here = self.occasion.head_repository == self.occasion.repository
-        return [*events, self.occasion.seen_by("push")] if from_here else events
+        return [*(self.occasion.seen_by(event) for event in PULL_EVENTS), *self.pushes]
 
     def is_due(self, workflow: Workflow, occasion: Occasion) -> bool:
         """Whether trunk's file makes it due. One that the stack itself has removed or switched off will not come."""
@@ -47,20 +51,19 @@ class ExpectedCi:
         return [workflow for workflow in lacking if workflow not in filtered]
 
     def _lacks(self, workflow: Workflow, occasion: Occasion) -> bool:
-        events = [run.event for run in self.runs if run.path == workflow.path]
-        # A `pull_request` run tests all that a push's does, but not the other way round.
-        if any(occasion.event == "push" or event != "push" for event in events):
+        # A `pull_request` run tests all that another event's does, but not the other way round.
+        if any(run.path == workflow.path and run.event in (occasion.event, "pull_request") for run in self.runs):
             return False
         trigger = workflow.triggers.get(occasion.event)
-        if trigger is None or (occasion.event != "push" and not trigger.has_type("opened")):
-            return False  # a pull request that was never pushed to has no such run
+        if trigger is None or not (occasion.event == "push" or trigger.has_type("opened") or self.was_pushed_to):
+            return False
         return self.is_due(workflow, occasion)
 
     def filtered_out(self) -> list[Workflow]:
         """Lists the workflows that would run a job for it against trunk, but do not start on its own base."""
         if self.occasion.branch == self.trunk:
             return []
-        ran = {run.path for run in self.runs}
+        ran = {run.path for run in self.runs if run.event in ("push", *PULL_EVENTS)}
         return [
             workflow
             for workflow in self.on_trunk
@@ -81,4 +84,4 @@ class ExpectedCi:
 
     def is_left_out_by_paths(self) -> bool:
         """Whether trunk has CI for pull requests like it, and says that these paths need none."""
-        return self.on_trunk.leave_out_by_paths([self.against_trunk, *self.occasions[2:]], self.set_aside)
+        return self.on_trunk.leave_out_by_paths([self.against_trunk, *self.pushes], self.set_aside)

@@ -44,8 +44,8 @@ def _of_workflow(newest_first: Sequence[Run]) -> Iterator[Run]:
     A run that a label set off often skips the tests. What it skips keeps its result from the run before.
     """
     skipped: dict[str | None, set[str] | None] = {}  # by event; None if the newer runs skipped everything
-    for run in newest_first:
-        if run.state is State.CANCELLED and run.event in _ON_CODE and skipped.keys() & _ON_CODE - {run.event}:
+    for index, run in enumerate(newest_first):
+        if any(_gave_way(run, newer) for newer in newest_first[:index]):
             continue
         names = skipped.get(run.event)
         if names is None:
@@ -56,8 +56,22 @@ def _of_workflow(newest_first: Sequence[Run]) -> Iterator[Run]:
         # A skipped matrix or called workflow shows as one job, without its parts.
         ran = [job for job in run.jobs if job.state is not State.SKIPPED and _forms(job.name) & names]
         names -= {form for job in ran for form in _forms(job.name)}
-        if unsettled := tuple(job for job in ran if job.state is not State.PASSED):
-            yield replace(run, jobs=unsettled)
+        if ran:
+            yield replace(run, jobs=tuple(ran))
+
+
+def _gave_way(run: Run, newer: Run) -> bool:
+    """Whether a run for the other event cancelled this one before anything failed, and does its jobs instead."""
+    if run.state is not State.CANCELLED or {run.event, newer.event} != _ON_CODE:
+        return False
+    done = {form for job in newer.jobs if job.state is not State.SKIPPED for form in _forms(job.name)}
+    lost = [job for job in run.jobs if job.state is State.CANCELLED and not _forms(job.name) & done]
+    return all(job.state is not State.FAILED for job in run.jobs) and not (lost and newer.is_over)
+
+
+def ran_elsewhere(skipped: Job, runs: Iterable[Run]) -> bool:
+    """Whether a job that one run skipped has a result in another."""
+    return any(job.state is not State.SKIPPED and skipped.name in _forms(job.name) for run in runs for job in run.jobs)
 
 
 def _forms(name: str) -> set[str]:

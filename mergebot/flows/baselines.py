@@ -1,6 +1,7 @@
 """Finds the trunk commit that a run held, and reads trunk's results around it, no further back than needed."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
@@ -141,4 +142,5 @@ class TrunkSearch:
 
 def _is_revert(commit: Commit) -> bool:
     """Whether it says that it undoes something. What failed before it may well have been the reason."""
-    return bool(message.reverted_commits(commit.message)) or commit.message.casefold().startswith("revert")
+    titles = "\n".join(commit.message.split("\n")[: 3 if len(commit.parents) > 1 else 1])  # a merge's is its third line
+    return bool(message.reverted_commits(commit.message) or re.search(r"\brevert|\bback(?:ed)? ?out\b", titles, re.I))

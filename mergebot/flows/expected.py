@@ -1,19 +1,21 @@
 """Reads which of a head's runs are this pull request's, and what CI owes it."""
 
 import contextlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from mergebot.core.expected import ExpectedCi
 from mergebot.core.gate import approvals, stale
-from mergebot.core.model import Pull, Run, State
+from mergebot.core.model import EventKind, Pull, Run, State
 from mergebot.core.runs import covers_workflow, current
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Change, Stack, head_behind
 from mergebot.core.workflows import FOLDER, Occasion
 from mergebot.core.workflows.removals import Removal, removals
-from mergebot.flows import baselines, heads, workflow_files
+from mergebot.flows import baselines, heads, logs, workflow_files
 from mergebot.flows.context import Context
 from mergebot.git import history, ledger
 from mergebot.git.clone import Missing
@@ -21,6 +23,23 @@ from mergebot.github import branches, checks
 
 
 def runs_that_count(ctx: Context, pull: Pull) -> tuple[Run, ...]:
+    """Gives the newest run of each workflow, and those older ones that a newer one does not make up for."""
+    counted = _own_runs(ctx, pull)
+    return (*_timed_out_beside(ctx, ctx.runs([pull.head])[0], counted), *counted)
+
+
+def _timed_out_beside(ctx: Context, every: Sequence[Run], counted: Sequence[Run]) -> Iterator[Run]:
+    """Lists the runs that seem to have given way to one for the other event, but in fact ran out of time."""
+    events = {(run.workflow_id, run.event) for run in counted}
+    newest = {(run.workflow_id, run.event): run for run in sorted(every, key=lambda run: run.id)}
+    for key, run in newest.items():
+        if key not in events and run.state is State.CANCELLED and run.workflow and not ctx.own.made(run):
+            found = logs.read(ctx, (job for job in run.jobs if job.state is State.CANCELLED))
+            if late := tuple(job for job in run.jobs if (log := found.get(job.id)) and log.reading.timed_out):
+                yield replace(run, jobs=late)
+
+
+def _own_runs(ctx: Context, pull: Pull) -> tuple[Run, ...]:
     """Gives the newest run of each workflow, and any older one that may be this pull request's newest.
 
     Two pull requests with one head share its runs, and GitHub does not say which run was for which.
@@ -77,12 +96,13 @@ def read(ctx: Context, stack: Stack, snapshot: Snapshot) -> dict[int, ExpectedCi
             at_head=at_head,
             runs=_with_cancelled(ctx, change.pull, snapshot.runs[change.pull.number]),
             set_aside=set_aside,
+            was_pushed_to=_was_pushed_to(ctx, change.pull),
             trunk_moved_at=_trunk_moved_at(ctx, change, snapshot),
             lacks_revert=_lacks_revert(ctx, change),
         )
-        disabled = {
-            workflow.path for workflow in (*ci.absent(), *ci.filtered_out()) if _is_disabled(ctx, workflow.path)
-        }
+        disabled = {workflow.path for workflow in ci.filtered_out() if _is_disabled(ctx, workflow.path)}
+        # Each costs a request, and the first that is not disabled makes the merge wait anyway.
+        disabled.update(itertools.takewhile(partial(_is_disabled, ctx), (workflow.path for workflow in ci.absent())))
         ci = replace(ci, set_aside=set_aside | disabled)
         found[change.pull.number] = replace(ci, removed=_removed_since_approval(ctx, change, ci, snapshot))
     return found
@@ -108,13 +128,19 @@ def _with_cancelled(ctx: Context, pull: Pull, counted: Sequence[Run]) -> list[Ru
     return [*counted, *gave_way]
 
 
+def _was_pushed_to(ctx: Context, pull: Pull) -> bool:
+    made_since = history.commit(ctx.clone, pull.head).committed_at > pull.created_at
+    return made_since or bool(pull.events_of(EventKind.FORCE_PUSHED))
+
+
 def _is_disabled(ctx: Context, path: str) -> bool:
     return ctx.remember(("disabled", path), lambda: checks.is_disabled(ctx.api, path))
 
 
 def _trunk_moved_at(ctx: Context, change: Change, snapshot: Snapshot) -> datetime | None:
     stack = snapshot.stack
-    if change.merge_base == stack.tip or not stale.old_results(change, snapshot):
+    old = any(stale.is_old(each.run, each.job, snapshot) for each in snapshot.jobs_of(change))
+    if change.merge_base == stack.tip or not old:
         return None
     return baselines.arrival_of(ctx, stack.trunk, stack.tip)
 

@@ -24,6 +24,8 @@ class Notice:
     def tests_among(self, tests: Sequence[str]) -> list[str]:
         """Lists the tests that it names. If it could mean tests in two places, it names none."""
         named = [test for test in tests if self._may_name(test)]
+        if len(set(named)) < len(named) and not re.search(r"[/\\.]", named[0]):
+            return []  # the tool gives no file, and cargo's `tests::it_works` may be in every crate
         return named if len({_without_parameters(test) for test in named}) == 1 else []
 
     def resembles(self, test: str) -> bool:

@@ -8,11 +8,16 @@ from mergebot.core.decision import JobEffect, JobVerdict, Verdict
 from mergebot.core.model import Job, State
 from mergebot.core.text import codes
 from mergebot.core.workflows import PlannedJob, StepDefinition, WorkflowPlan
+from mergebot.triage import untested
 from mergebot.triage.facts import Facts
 from mergebot.triage.reading import Known, Reading
 
-_READS_RESULTS = re.compile(r"\bneeds(?:\.[\w*-]+|\[[^\]]*\])\.result\b|toJSON\( *needs *\)", re.I)
-_ONLY_TALKS = re.compile(r"\s*(?:#.*|true|false|:|exit \d+|(?:echo|printf)\b(?:[^;&|`$]|\$(?!\())*)?\s*")
+_IDLE_ACTIONS = ("actions/checkout@", "step-security/harden-runner@", "re-actors/alls-green@")
+_INERT = re.compile(r"\$\{\{.*?\}\}|'[^']*+'|\"(?:[^\"`$]|\$(?!\())*+\"|(?<!\S)#.*")  # text in which nothing is run
+_IDLE_COMMAND = re.compile(
+    r"[\s)\"]*+(?:(?:if|then|elif|else|do|!|\{|\w+=\S*)(?:\s++|$))*+"
+    r"(?:$|(?:echo|printf|exit|true|false|test|jq|grep|set|for|fi|done|\[\[?|\}|:)(?:\s|$)|[^\]]* \]\]?\s*$)"
+)
 _RESULT_WORDS = {"failure", "failed", "fail", "cancelled", "canceled", "skipped", "success", "succeeded", "passed"}
 _FILLING = {"job", "jobs", "result", "results", "status", "error", "the", "has", "was", "is", "did", "not", "required"}
 _WORST_FIRST = (JobEffect.BLOCKS, JobEffect.WAITS, JobEffect.IGNORED, JobEffect.EXCUSED, JobEffect.PASSES)
@@ -27,12 +32,10 @@ def only_sums_up(job: Job, plan: WorkflowPlan) -> bool:
 
 
 def _does_no_work(step: StepDefinition) -> bool:
-    given = {key: value for key, value in step.source.items() if key not in ("if", "name")}
-    if _READS_RESULTS.search(str(given)):
-        return True
     if step.uses:
-        return step.uses.startswith(("actions/checkout@", "step-security/harden-runner@"))
-    return all(map(_ONLY_TALKS.fullmatch, step.run.splitlines()))
+        return step.uses.startswith(_IDLE_ACTIONS)
+    commands = re.split(r"[\n;|`]|&&|\$\(", _INERT.sub("", step.run.replace("\\\n", " ")))
+    return all(map(_IDLE_COMMAND.match, commands))
 
 
 def is_summary(job: Job, troubled: Sequence[Job], plan: WorkflowPlan, facts: Facts) -> bool:
@@ -50,6 +53,8 @@ def is_summary(job: Job, troubled: Sequence[Job], plan: WorkflowPlan, facts: Fac
         return False
     if only_sums_up(job, plan):
         return True
+    if untested.lost_steps(job, log.skipped_steps, plan):
+        return False
     if log.reading.doubt not in (None, *(step.unread for step in reading.steps)):  # it is gone, or incomplete
         return False
     # It does work of its own, so each line must be about the jobs that it needs, or be trunk's too.

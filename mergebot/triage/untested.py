@@ -16,12 +16,16 @@ FAIL_FAST_OFF = "set `fail-fast: false`"
 
 # Steps that only pass on, store or tidy away what the steps before them made.
 _HANDS_ON = re.compile(
-    r"[\W\d]*(?:post|upload|publish|deploy|notify|send|submit|report|save|store|cache|archive|collect|show|print|dump"
+    r"[\W\d]*(?:upload|publish|deploy|notify|send|submit|report|save|store|cache|archive|collect|show|print|dump"
     r"|display|summar[iy]\w*|stop|shut ?down|tear ?down|clean\w*|minimi[sz]e|prune|complete job"
     r"|(?:generate|combine|merge|convert|prepare|process|create) .*(?:coverage|reports?|results))\b"
     r"(?!.*(?:&|\band|\bthen) +(?:run |test|check|lint|verif))"
     r"|(?:run )?(?:\S+/)?(?:codecov|coveralls)\S*(?: upload| report)?$",
     re.I,
+)
+_RUNS_TESTS = re.compile(
+    r"\b(?:pytest|unittest|[tn]ox|ctest|jest|vitest|mocha|rspec|mypy|lint|verify|smoke|e2e|check|test)\b"
+    r"(?![/\w-]| -[a-z] )"  # not `test/out.log`, nor the shell's `test -f`
 )
 _HANDING_ACTION = re.compile(r"(?:run )?[\w./-]*(?:upload|codecov|coveralls|/cache|report|publish)[\w./-]*@", re.I)
 
@@ -32,20 +36,28 @@ def lost_steps(job: Job, skipped: Sequence[str], plan: WorkflowPlan) -> list[str
 
 
 def _tests_nothing(name: str, job: Job, plan: WorkflowPlan) -> bool:
-    if _HANDS_ON.match(name) or _HANDING_ACTION.match(name):
-        return True
     steps = [(planned, step) for planned in plan.find(job.short_name) for step in planned.steps_named(name)]
-    return bool(steps) and all(
-        planned.runs_step(step) is False or planned.step_may_fail(step) or _HANDING_ACTION.match(step.uses)
+    if not steps:  # GitHub's own, or one that trunk's file does not have
+        return name.startswith("Post ") or _sounds_harmless(name) or bool(_HANDING_ACTION.match(name))
+    return all(
+        planned.runs_step(step) is False
+        or planned.step_may_fail(step)
+        or _HANDING_ACTION.match(step.uses)
+        or (_sounds_harmless(name) and not _RUNS_TESTS.search(step.run))
         for planned, step in steps
     )
+
+
+def _sounds_harmless(name: str) -> bool:
+    """Tells `Upload test results` from `Upload tests`, which may well test uploading."""
+    return bool(_HANDS_ON.match(name)) and not re.search(r"\b(?:tests?|checks?|build)(?: \(.*)?$", name, re.I)
 
 
 def cancels(failed: Job, job: Job, plan: WorkflowPlan) -> bool:
     """Whether the two are legs of a matrix with fail-fast, so that the first one's failure cancels the other."""
     ours, theirs = plan.find(job.short_name), plan.find(failed.short_name)
     if ours and theirs:
-        return any(one.fail_fast and one.fail_fast == other.fail_fast for one in ours for other in theirs)
+        return bool({leg.fail_fast for leg in ours} & {leg.fail_fast for leg in theirs} - {None})
     matrix, bracket, _ = job.name.partition(" (")  # the workflow's file does not say, so go by the names
     return bool(bracket) and failed.name.startswith(matrix + bracket)
 

@@ -8,6 +8,7 @@ from mergebot.core.model import Job, Run, State
 from mergebot.core.runs import listed
 from mergebot.core.settings import Checks
 from mergebot.core.workflows import WorkflowPlan
+from mergebot.core.workflows.expressions import ANY_TEXT
 from mergebot.triage import failures, summaries, untested
 from mergebot.triage.baselines import WholeJob, whole_jobs
 from mergebot.triage.facts import Facts
@@ -35,13 +36,10 @@ def judge(pull: int, runs: Sequence[Run], facts: Facts) -> Iterator[JobVerdict]:
 
 class _RunTriage:
     def __init__(self, pull: int, run: Run, facts: Facts) -> None:
-        self._run, self._facts, self._plan = run, facts, facts.plan_of(run)
+        self._pull, self._run, self._facts, self._plan = pull, run, facts, facts.plan_of(run)
         self._wholes = whole_jobs(run)
         self._known: dict[WholeJob, Known] = {}
-        self._jobs = [job for job in run.jobs if job.state is State.PASSED and counts(job, facts.checks)]
-        self._jobs += [
-            job for job in run.jobs if job.state is not State.PASSED and not left_out(job, self._plan, facts.checks)
-        ]
+        self._jobs = [job for job in run.jobs if not left_out(job, self._plan, facts.checks)]
         self._found = {job.id: JobVerdict(pull, job, run, Verdict.PASSED) for job in self._jobs}
         # A job with `continue-on-error` neither skips nor cancels another. One that the settings ignore does.
         self._troubled = [
@@ -65,7 +63,23 @@ class _RunTriage:
                 self._give(untested.behind(self._found[job.id], self._verdicts_of(behind), False, self._facts))
         for job in summing:
             self._give(summaries.sum_up(self._found[job.id], self._verdicts_of(rest), self._plan))
-        return (self._if_needed(self._found[job.id]) for job in self._run.jobs if job.id in self._found)
+        yield from (self._if_needed(self._found[job.id]) for job in self._run.jobs if job.id in self._found)
+        yield from self._still_to_start()
+
+    def _still_to_start(self) -> Iterator[JobVerdict]:
+        """Lists the jobs that have no check yet, since they need one that is running and that nobody waits for."""
+        run = self._run
+        if all(job.state is not State.PENDING for job in run.jobs):
+            return  # the gate waits for such a run as a whole
+        if any(verdict.verdict is Verdict.PENDING for verdict in self._found.values()):
+            return
+        reported = {planned.key for job in run.jobs for planned in self._plan.find(job.short_name)}
+        for planned in self._plan.jobs:
+            name = planned.name.replace(ANY_TEXT, "*")
+            job = Job(f"{run.id}:{name}", name, State.PENDING, run.workflow, run.url)
+            to_come = planned.key not in reported and planned.runs is not False and not planned.may_fail
+            if to_come and counts(job, self._facts.checks):
+                yield self._set_aside(JobVerdict(self._pull, job, run, Verdict.PENDING, "has not started."))
 
     def _verdicts_of(self, jobs: Sequence[Job]) -> list[JobVerdict]:
         return [self._found[job.id] for job in jobs if job.id in self._found]
@@ -107,7 +121,8 @@ class _RunTriage:
         job, facts = verdict.job, self._facts
         aside = replace(verdict, remedy="", retry=False, excuse="")
         if not facts.strict_list(job):
-            names = {job.name.casefold(), self._wholes[job.id].name.casefold()}
+            whole = self._wholes.get(job.id, job)
+            names = {job.name.casefold(), whole.name.casefold()}
             issues = tuple(notice.evidence for notice in facts.unstable if notice.subject.casefold() in names)
             if issues or listed(job, facts.checks.unstable):
                 return replace(aside, verdict=Verdict.UNSTABLE, why="is unstable.", evidence=issues)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mergebot.core.decision import Blocker, CandidateNeeds, Owed
+from mergebot.core.decision import Blocker, CandidateNeeds, JobVerdict, Owed
 from mergebot.core.gate import registry
 from mergebot.core.merge_rules import covering
 from mergebot.core.model import Run, State
@@ -61,6 +61,18 @@ def _needed(change: Change, snapshot: Snapshot) -> list[NeededWorkflow]:
     files = snapshot.ci[snapshot.stack.top.pull.number].at_head
     needed = candidates.needed(files, ci.against_trunk, testing, checks.required, _deferred(change, snapshot))
     return [need for need in needed if not covers_workflow([*checks.ignored, *checks.unstable], need.workflow.name)]
+
+
+def not_repeated(results: list[JobVerdict], change: Change, snapshot: Snapshot) -> list[JobVerdict]:
+    """Lists the results that tested the code, and whose workflow the candidate is known not to run."""
+    ci = snapshot.ci[change.pull.number]
+    repeated = {need.workflow.path for need in _needed(change, snapshot) if not need.lacks_paths}
+    return [
+        result
+        for result in results
+        if result.run.path not in repeated
+        and any(planned.sees_the_code for planned in ci.plan_of(result.run).find(result.job.short_name))
+    ]
 
 
 def _ran_a_job(run: Run) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
 from mergebot.core.expected import ExpectedCi
-from mergebot.core.gate import checks, registry
-from mergebot.core.model import Job, State
-from mergebot.core.runs import covers_workflow, listed
+from mergebot.core.gate import checks, registry, stale
+from mergebot.core.model import EventKind, Job, State
+from mergebot.core.runs import covers_workflow, listed, ran_elsewhere
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Change, ghstack_prefix
 from mergebot.core.text import code, codes
@@ -18,9 +18,9 @@ def nothing_is_absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     number, settings = change.pull.number, snapshot.settings.checks
     ci = snapshot.ci[number]
     if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:
-        remedy = f"If no run is coming, start one: push, or comment {code(f'@{snapshot.handle} merge -r')}."
+        remedy = f"If none is coming: {stale.how_to_test_again(change, snapshot)}"
         yield Blocker(number, f"Waiting for a run of {codes(absent, 5)}.", remedy, "checks.ignored", Effect.WAIT)
-    if ci.filtered_out():  # which is a refusal, or else left to the candidate
+    if ci.filtered_out():  # their jobs cannot report here: the next rule refuses that, unless a candidate runs them
         return
     needs_a_check = not absent and not ci.is_left_out_by_paths()
     yield from checks.absent(number, snapshot.runs[number], snapshot.jobs_of(change), settings.required, needs_a_check)
@@ -48,10 +48,13 @@ def something_ran(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     skipped = [each for each in jobs if each.job.state is State.SKIPPED and each.verdict is Verdict.PASSED]
     if not skipped or not all(run.is_over for run in snapshot.runs[number] if run.workflow):
         return
-    remedy = f"Start CI again: push to it, or comment {code(f'@{snapshot.handle} merge -r')}."
+    remedy = stale.how_to_test_again(change, snapshot)
+    skipped = [each for each in skipped if not ran_elsewhere(each.job, snapshot.runs[number])]
     ready = replace(ci.against_trunk, is_draft=False)
+    removed = tuple(event.label for event in change.pull.events_of(EventKind.UNLABELED) if event.label)
     for how, then, way_on in (
         ("while it was a draft", replace(ready, is_draft=True), remedy),
+        ("for a label that it no longer has", replace(ready, labels=change.pull.labels + removed), remedy),
         ("by an `if:` on the base branch", replace(ready, branch=ci.occasion.branch), "Let it run on any base."),
     ):
         would_run = [each.job.name for each in skipped if ci.skips_only(each.run, each.job, then, ready)]

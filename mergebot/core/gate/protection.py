@@ -58,6 +58,7 @@ def required_checks(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     if snapshot.forced and _may_override(snapshot):
         return
     verdicts = {each.job.id: each for each in snapshot.jobs_of(change)}
+    absent = []
     for check in snapshot.protection.checks:
         jobs = [
             job
@@ -69,9 +70,10 @@ def required_checks(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
             if not jobs or any(job.state not in (State.PASSED, State.SKIPPED) for job in jobs):
                 yield _needs_maintainer(change, snapshot, check.name)
         elif not jobs:
-            yield from _absent(check, change, snapshot)
+            absent.append(check)
         else:
             yield from (each for job in jobs for each in _result(job, verdicts.get(job.id), change, snapshot))
+    yield from _absent(absent, change, snapshot)
 
 
 def _may_override(snapshot: Snapshot) -> bool:
@@ -83,14 +85,17 @@ def _needs_maintainer(change: Change, snapshot: Snapshot, name: str) -> Blocker:
     return Blocker(change.pull.number, reason, "Get it to pass, or ask a maintainer to give the command.", SETTING)
 
 
-def _absent(check: RequiredCheck, change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+def _absent(checks: Sequence[RequiredCheck], change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     number = change.pull.number
-    if _left_to_the_candidate(check, change, snapshot):
-        return
-    other = any(check.names(job) for run in snapshot.runs[number] for job in run.jobs)
-    what = "which has reported, but not from the App that the rule names" if other else "which has not reported yet"
-    reason = f"{code(snapshot.stack.trunk)} requires {code(check.name)}, {what}."
-    yield Blocker(number, reason, "If it is not coming, start it.", SETTING, Effect.WAIT)
+    names: dict[str, list[str]] = {}
+    for check in checks:
+        if not _left_to_the_candidate(check, change, snapshot):
+            other = any(check.names(job) for run in snapshot.runs[number] for job in run.jobs)
+            how = "reported, but not from the App that the rule names" if other else "not reported yet"
+            names.setdefault(how, []).append(check.name)
+    for how, alike in names.items():
+        reason = f"{code(snapshot.stack.trunk)} requires {codes(alike)}, which {'have' if alike[1:] else 'has'} {how}."
+        yield Blocker(number, reason, "If it is not coming, start it.", SETTING, Effect.WAIT)
 
 
 def _left_to_the_candidate(check: RequiredCheck, change: Change, snapshot: Snapshot) -> bool:

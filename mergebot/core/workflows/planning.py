@@ -33,8 +33,16 @@ class PlannedJob:
     definition: JobDefinition
     context: Partial  # what its steps' expressions can read
 
-    def depends_on(self, other: "PlannedJob") -> bool:
-        return any(other.key[: len(key)] == key for key in self.needs)
+    def may_be_called(self, name: str) -> bool:
+        """Whether it may have reported under a name other than the one planned for it."""
+        loose = [pattern for pattern in self.loose_names if _has_words(pattern)]
+        return any(fits(name, pattern) for pattern in (self.name, *loose))
+
+    @property
+    def sees_the_code(self) -> bool:
+        """False for a job that only runs actions on the pull request itself, such as a labeller."""
+        steps = self.definition.steps
+        return not steps or any(step.run or "checkout" in step.uses for step in steps)
 
     def steps_named(self, name: str) -> list[StepDefinition]:
         return [step for step in self.definition.steps if fits(name, render(step.name, self.context))]
@@ -53,6 +61,7 @@ class WorkflowPlan:
     def __init__(self, jobs: Sequence[PlannedJob] = ()) -> None:
         self.jobs = jobs
         self._found: dict[str, list[PlannedJob]] = {}
+        self._needs: dict[str, dict[JobKey, frozenset[JobKey]]] = {}
 
     @property
     def runs_a_job(self) -> bool:
@@ -61,19 +70,29 @@ class WorkflowPlan:
     def find(self, name: str) -> list[PlannedJob]:
         """Lists the planned jobs that may have reported under this name. Trust only what holds for all of them."""
         if name not in self._found:
-            self._found[name] = [job for job in self.jobs if job.name == name] or [
-                job for job in self.jobs if any(fits(name, loose) for loose in job.loose_names)
-            ]
+            exact = [job for job in self.jobs if job.name == name]
+            self._found[name] = exact or [job for job in self.jobs if job.may_be_called(name)]
         return self._found[name]
 
     def needs(self, name: str, other: str) -> bool | None:
         """Whether the one job needs the other, directly or not. None if the file does not settle that."""
-        answers = {job.depends_on(needed) for job in self.find(name) for needed in self.find(other)}
+        answers = {
+            any(key[: len(need)] == need for need in needs)
+            for needs in self._kinds(name).values()
+            for key in self._kinds(other)
+        }
         return answers.pop() if len(answers) == 1 else None
 
+    def _kinds(self, name: str) -> dict[JobKey, frozenset[JobKey]]:
+        """Gives what each job that may have this name needs. The legs of a job need the same."""
+        if name not in self._needs:
+            self._needs[name] = {job.key: job.needs for job in self.find(name)}
+        return self._needs[name]
+
     def may_fail(self, name: str) -> bool:
+        """Whether it has `continue-on-error`. A job whose whole name is computed could be taken for any other."""
         found = self.find(name)
-        return bool(found) and all(job.may_fail for job in found)
+        return bool(found) and all(job.may_fail and _has_words(job.name) for job in found)
 
     def is_ruled_out(self, name: str) -> bool:
         """Whether its own condition, or that of a job that it needs, skips it whatever else happens."""
@@ -118,6 +137,10 @@ class Workflows:
                 jobs = []
             self._plans[key] = WorkflowPlan(jobs)
         return self._plans[key]
+
+
+def _has_words(pattern: str) -> bool:
+    return any(map(str.isalnum, pattern))
 
 
 def fits(name: str, pattern: str) -> bool:
