@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from mergebot.triage import scrub, wording
 from mergebot.triage.lines import Line
 from mergebot.triage.reading import Failure, Figure
-from mergebot.triage.step import BUILD_ERROR, Finding, Step
+from mergebot.triage.step import BUILD_ERROR, Finding, OpenRun, Step
 
 Match = re.Match[str]
 Handler = TypeVar("Handler", bound=Callable[[Any, Line, Match], bool | None])
@@ -151,9 +151,8 @@ class Format:
 
     def finish(self) -> None:
         """The step is over."""
-        if self.summarises and self.began is not None:
-            self.step.doubt(f"{self.name} did not print its summary")
-            self.step.runs.append((self.began, self.step.last))
+        if self.summarises and self.began is not None and len(self.step.open_runs) < 2:
+            self.step.open_runs.append(OpenRun(self.name, self.began, bool(self.found)))
 
 
 def one_line(name: str, pattern: str, *cues: str, builds: bool = False, summary: tuple[str, ...] = ()) -> type[Format]:

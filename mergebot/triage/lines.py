@@ -10,9 +10,11 @@ REACH = 1 << 18  # how far a format can look before and after a line, in bytes
 MAX_LINE = 4096  # what is read of one line, in bytes
 MAX_COMPARED = 1 << 16  # the rest of a longer line is compared by a checksum, up to here
 
-# Actions starts each page of a long log with a byte-order mark of its own.
-_STAMP = re.compile(rb"\n(?:\xef\xbb\xbf|)\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d++Z(?: |(?=\n))")
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B|)")
+# The first branch is the usual stamp, for speed. Actions starts each page of a long log with a byte-order mark.
+_STAMP = re.compile(rb"\n(?:2.{9}T.{16}Z |(?:\xef\xbb\xbf|)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d++Z(?: |(?=\n)))")
+_COLOUR = re.compile(rb"\x1b\[[0-?]*+[@-~]")
+_OTHER_ESCAPE = re.compile(rb"\x1b(?:\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B|)")
+_CHECKED_OUT = re.compile(rb" log -1 --format=\S+\n'?([0-9a-f]{7})")  # as actions/checkout prints it
 _ANNOTATION = re.compile(r"##\[(?:error|warning)\]")
 _STEP_ENDS = ("##[error]Process completed with exit code", "##[error]The operation was canceled", "Post job cleanup.")
 
@@ -37,12 +39,17 @@ class Line:
         """The next lines of this step, as far as they are in reach."""
         start = self.buffer.find(b"\n", self.start) + 1
         limit = start + REACH
-        while (end := self.buffer.find(b"\n", start, limit)) >= 0:
-            text = decoded(self.buffer[start:end])
-            if text.startswith(_STEP_ENDS):
-                return
-            yield _unmarked(text) if text.startswith("##[") else text
-            start = end + 1
+        batch = 256  # bytes; decoding several lines at once is quicker
+        while (end := self.buffer.find(b"\n", min(start + batch, len(self.buffer) - 1), limit)) >= start:
+            lines = self.buffer[start:end]
+            if len(lines) <= MAX_LINE and b"##[" not in lines and b"Post job" not in lines:
+                yield from map(str.rstrip, lines.decode(errors="replace").split("\n"))
+            else:
+                for text in map(decoded, lines.split(b"\n")):
+                    if text.startswith(_STEP_ENDS):
+                        return
+                    yield _unmarked(text)
+            start, batch = end + 1, 2048
         self.overran = len(self.buffer) >= limit
 
     def before(self) -> Iterator[str]:
@@ -66,21 +73,33 @@ def _unmarked(text: str) -> str:
 
 def windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int, int]]:
     """Yields `(buffer, start, end)`: the lines to read now are `buffer[start:end]`, and a newline precedes them."""
-    buffer, start = b"\n", 1
-    for block in _blocks(chunks):
-        buffer += memoryview(_clean(block))[1:]
+    buffer, start, kept = b"\n", 1, 0
+    for block in _without_commit(map(_clean, _blocks(chunks))):
+        buffer, start, kept = b"".join((memoryview(buffer)[kept:], memoryview(block)[1:])), start - kept, 0
         end = buffer.rfind(b"\n", 0, max(0, len(buffer) - REACH)) + 1
         if end > start:
             yield buffer, start, end
-            kept = max(0, end - REACH - 1)
-            buffer, start = buffer[kept:], end - kept
+            start, kept = end, max(0, end - REACH - 1)
     yield buffer, start, len(buffer)
+
+
+def _without_commit(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Masks the commit that the job checked out. Builds put it in versions, paths and names, cut to any length."""
+    commit = None
+    for count, block in enumerate(blocks):
+        if not commit and count < 2 and (found := _CHECKED_OUT.search(block)):
+            commit = re.compile(found[1] + rb"[0-9a-f]*+")
+        yield commit.sub(b"<id>", block) if commit else block
 
 
 def _clean(block: bytes) -> bytes:
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return _STAMP.sub(b"\n", _ESCAPE.sub(b"", block) if b"\x1b" in block else block)
+    block = b"\n".join(_STAMP.split(block))  # a little quicker than `sub`
+    for escape in (_COLOUR, _OTHER_ESCAPE):
+        if b"\x1b" in block:
+            block = b"".join(escape.split(block))
+    return block
 
 
 def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:

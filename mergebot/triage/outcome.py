@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from mergebot.triage import printed, scrub, wording
 from mergebot.triage.formats import faults
@@ -11,9 +12,14 @@ from mergebot.triage.step import BUILD_ERROR, CRASH, Step
 
 MAX_UNPARSED = 50_000  # lines of a step that no format reads
 MAX_STRAYS = 2_000  # lines beside a format's failures that are compared whatever they say
-NEAR_THE_END = 50  # lines, leaving out routine ones and stack frames
+SHORT_SET_UP = 40  # lines
+NEAR_THE_END = 50  # lines, leaving out routine ones, stack frames and tables
 
 _INTERRUPTED = re.compile(r": (?:KeyboardInterrupt|Interrupt|Terminated|Killed)$")  # how a runner ends a step
+_MARKED = re.compile(  # a test that is only marked as failed: its report was to come at the end
+    r"^(?:\S+ )?[.sxXR*]*[FE][.sxXRFE*]*(?:$| +\[|Fatal |/|bash: )|\b(?:FAIL|FAILED|FAILURE)\b|(?: \.\.\.|::.*) ERROR"
+    r"|^ +\d+\) |[✖✗✘✕\u00d7]|^ *\u276f "
+)
 _NOT_FOUND = (126, 127)  # the shell's exit codes for a command that it cannot run
 
 
@@ -23,9 +29,25 @@ def reading(step: Step) -> Reading:
         tool.finish()
     if step.faults and not step.timed_out:
         return _faulted(step, faults.gravest(step.faults))
-    if step.recognised and not step.handed_over:
-        return _parsed(step)
-    return _unparsed(step)
+    stops = _where_runs_stopped(step)
+    found = _parsed(step) if step.recognised and not step.handed_over else _unparsed(step)
+    return replace(found, printed=found.printed + stops)
+
+
+def _where_runs_stopped(step: Step) -> tuple[Failure, ...]:
+    """Gives a stray for a test run without a summary, so that trunk's must have stopped at the same place."""
+    if not step.open_runs:
+        return ()
+    run = step.open_runs[0]
+    step.mixed = True
+    step.stop(CRASH)
+    rows = step.output.rows([(run.began, step.last)], MAX_UNPARSED)
+    hides_failures = not run.reported and any(_MARKED.search(text) for _, text in rows)
+    if hides_failures or step.open_runs[1:] or len(rows) <= step.last - run.began:
+        step.doubt(f"{run.tool} did not print its summary")
+        step.runs.append((run.began, step.last))
+    passed = next((text for _, text in reversed(rows) if wording.is_success(text.strip())), "its start")
+    return (Failure(scrub.signature(run.tool, "no summary after", passed), step.last + 1),)
 
 
 def reported(step: Step, *, parsed: bool) -> tuple[Failure, ...]:
@@ -72,7 +94,7 @@ def _parsed(step: Step) -> Reading:
         step.doubt(f"{step.name} printed too many alarming lines to compare")
     earlier = [row for row in step.alarms if row[0] < reach and holds(spans, row[0])]
     warnings_fail = any(wording.makes_warnings_fatal(text) for _, text in rows)
-    lines = list(printed.lines(earlier + rows, details=warnings_fail))
+    lines = _without_set_up(step, list(printed.lines(earlier + rows, details=warnings_fail)))
     found = _recognised(step)
     measured = [line.failure() for line in lines if wording.shortfall(line.masked)]
     return replace(
@@ -81,6 +103,15 @@ def _parsed(step: Step) -> Reading:
         printed=tuple(line.stray() for line in lines if not wording.shortfall(line.masked)),
         steps=(FailedStep(step.key, step.name, step.first, step.last, step.exit_code),),
     )
+
+
+def _without_set_up(step: Step, lines: list[printed.Printed]) -> list[printed.Printed]:
+    """Leaves out the mild lines of a long set-up or build before the first failure: no two runs print it alike."""
+    start = min(found.failure.line for found in step.findings)
+    before = [line for line in lines if line.number < start]
+    if step.mixed or step.script.carries_on or (len(before) <= SHORT_SET_UP and not step.script.action):
+        return lines
+    return [line for line in before if not line.is_mild] + lines[len(before) :]
 
 
 def _unparsed(step: Step) -> Reading:
@@ -93,7 +124,7 @@ def _unparsed(step: Step) -> Reading:
         lines = [line for line in lines if line.complains or not wording.is_table_row(line.text)]
     unread = _outside(step, step.explained + step.runs)  # the lines of another failure cannot name this one
     own = [line for line in lines if holds(unread, line.number)]
-    ending = [line for line in own if not wording.is_frame(line.text)][-NEAR_THE_END:]
+    ending = list(islice((line for line in reversed(own) if not _is_filler(line)), NEAR_THE_END))[::-1]
     if not step.recognised and (fault := next((line for line in ending if faults.is_fault(line.text)), None)):
         return _faulted(step, Failure(scrub.signature("", "", fault.text), fault.number))
 
@@ -115,6 +146,10 @@ def _unparsed(step: Step) -> Reading:
         step.key, step.name, step.first, step.last, step.exit_code, False, tuple(naming), tuple(telling), ends_telling
     )
     return replace(_recognised(step), printed=tuple(line.failure() for line in lines), steps=(failed,))
+
+
+def _is_filler(line: printed.Printed) -> bool:
+    return wording.is_frame(line.text) or (wording.is_table_row(line.text) and not line.complains)
 
 
 def _check_exit_code(step: Step) -> None:

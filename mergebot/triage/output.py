@@ -33,6 +33,9 @@ class Output:
             oldest = next((at for at, piece in enumerate(self._pieces) if piece.in_run), 0)
             self._size -= len(self._pieces.pop(oldest).text)
 
+    def clear(self) -> None:
+        self._pieces, self._size = [], 0
+
     def rows(self, spans: Sequence[Span], limit: int) -> list[Row]:
         """Gives the last `limit` lines in these sorted spans, as far as they are kept."""
         rows: list[Row] = []

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from mergebot.triage import prefixes, scrub, wording
 from mergebot.triage.output import Row
@@ -13,19 +14,25 @@ _MARK = re.compile(r"##\[(error|warning|notice|group)\]|::(error)[ :]")
 _DIFF_FILE = re.compile(r"(?:\+\+\+ (?:b/)?|Diff in )(\S+?)(?::\d+:| at line \d+:|\s.*|)$")
 _PLACE = re.compile(r"\d+:\d+ |[Ll]ine \d+")
 _HEADING_WORDS = 4  # at most
+_MILD_LINES = 500  # how far from the end a line that sounds harmless can be the failure
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Printed:
     number: int
     text: str  # as the tool printed it, without a prefix or indentation
     masked: str
     context: str  # its prefix, and the file that a line above it names
     marked: bool  # as an error, by the runner; or it is a change in a diff
+    complains: bool
 
     @property
-    def complains(self) -> bool:
-        return self.marked or wording.complains(self.text)
+    def is_mild(self) -> bool:
+        """Says whether nothing in its words or its form suggests a failure."""
+        if self.complains:
+            return False
+        located = wording.is_diagnostic(self.text) or wording.is_listed(self.text) or _PLACE.match(self.text)
+        return not (located or wording.cites_a_rule(self.text))
 
     @property
     def signature(self) -> str:
@@ -63,7 +70,9 @@ class _Headings:
     def file_of(self, text: str, indent: int) -> str:
         """Gives the file that a line is about, if the line does not name one itself."""
         fresh, self.fresh = self.fresh, False
-        if "." in text and (named := wording.FILE.search(text)):
+        if wording.is_frame(text):
+            return ""
+        if "." in text and (named := wording.FILE.search(text, 0, wording.GIST)):
             if text.count(" ") < _HEADING_WORDS and not wording.complains(text):
                 self.file, self.indent, self.fresh = named[0], indent, not wording.is_listed(text)
                 return ""
@@ -74,10 +83,10 @@ class _Headings:
             return ""
         if indent > self.indent or _PLACE.match(text):
             return self.file
+        if not wording.complains(text):
+            return ""
         masked = scrub.line(text)
-        if wording.complains(text) and (wording.names_something(masked) or (fresh and not wording.count(masked))):
-            return self.file
-        return ""
+        return self.file if wording.names_something(masked) or (fresh and not wording.count(masked)) else ""
 
 
 def lines(rows: Iterable[Row], *, details: bool = True) -> Iterator[Printed]:
@@ -102,7 +111,7 @@ def lines(rows: Iterable[Row], *, details: bool = True) -> Iterator[Printed]:
             if not marked and wording.is_routine(text):
                 continue
         context = prefixes.label(name) + (f"{scrub.line(file)}: " if file else "")
-        yield Printed(number, text, scrub.line(text), context, marked)
+        yield Printed(number, text, scrub.line(text), context, marked, marked or wording.complains(text))
 
 
 def naming(step: Sequence[Printed]) -> tuple[list[int], list[int]]:
@@ -110,19 +119,25 @@ def naming(step: Sequence[Printed]) -> tuple[list[int], list[int]]:
     names, tells = [], []
     warnings_fail = any(wording.makes_warnings_fatal(line.text) for line in step[-50:])
     introduced = False  # the line above a list of files says what is wrong with them
-    for line in step:
+    for at, line in enumerate(step):
         listed = wording.is_listed(line.text)
-        complains = line.complains
-        under_file = bool(wording.FILE.search(line.context)) and (
-            complains or bool(_PLACE.match(line.text)) or wording.cites_a_rule(line.text)
-        )
-        if wording.names_something(line.masked) or (under_file and not wording.is_closing(line.masked)):
-            diagnostic = bool(wording.is_diagnostic(line.text) or under_file)
-            harmless = wording.is_warning(line.text) and not (warnings_fail or line.marked)
-            if diagnostic or not harmless:
-                names.append(line.number)
-            if not harmless and (complains or diagnostic or (listed and introduced) or wording.shortfall(line.masked)):
+        suspect = not line.is_mild or bool(wording.shortfall(line.masked))
+        if (suspect or at >= len(step) - _MILD_LINES) and (weight := _weight(line, warnings_fail=warnings_fail)):
+            names.append(line.number)
+            if weight == "tells" or (weight == "names" and listed and introduced):
                 tells.append(line.number)
         if not listed:
-            introduced = complains or wording.advises(line.text)
+            introduced = line.complains or wording.advises(line.text)
     return names, tells
+
+
+def _weight(line: Printed, *, warnings_fail: bool) -> Literal["tells", "names", "warns", None]:
+    """Says how much a line shows of a failure."""
+    points_at_something = line.complains or _PLACE.match(line.text) or wording.cites_a_rule(line.text)
+    under_file = points_at_something and wording.FILE.search(line.context) and not wording.is_closing(line.masked)
+    if not under_file and not wording.names_something(line.masked):
+        return None
+    diagnostic = under_file or wording.is_diagnostic(line.text)
+    if not (warnings_fail or line.marked) and wording.is_warning(line.text):
+        return "warns" if diagnostic else None
+    return "tells" if line.complains or diagnostic or wording.shortfall(line.masked) else "names"

@@ -206,12 +206,6 @@ def _use_up(counts: Counter[str], key: str) -> bool:
     return True
 
 
-def unexplained(failures: Iterable[Failure], known: Counter[str]) -> tuple[Failure, ...]:
-    """Lists the failures that `known` lacks, counted: a second copy of a known signature is unexplained."""
-    left = known.copy()
-    return tuple(failure for failure in failures if not _use_up(left, failure.signature))
-
-
 def judge(head: Reading, base: Reading) -> str:
     """Gives the verdict on two final readings: infra, new, unknown or broken_trunk."""
     if head.infra and not head.failures:

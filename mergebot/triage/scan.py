@@ -151,6 +151,7 @@ def _absorb(whole: Step, part: Step, numbers: Sequence[int], label: str) -> None
     whole.runs += in_log(part.runs)
     whole.clean_runs += in_log(part.clean_runs)
     whole.preambles += in_log(part.preambles)
+    whole.open_runs += [replace(run, began=numbers[run.began - 1]) for run in part.open_runs]
     whole.crashed |= part.crashed
     if part.findings:
         whole.launched = part.launched

@@ -8,8 +8,8 @@ _LAUNCHERS = r"(?:\w+=\S* |(?:npx|yarn|pnpm(?: exec)?|bundle exec|uv run|poetry 
 _STOPS_EARLY = re.compile(r"(?<!\S)--?(?:bail|fail-?fast|stop-on-failure|gtest_fail_fast)\b(?![= ](?:0|false))")
 _SIDE_BY_SIDE = re.compile(r"(?m)(?<![&>|])&(?![&>])(?:.|\n)*\bwait\b|(?<![\w-])(?:concurrently|run-p|parallel) ")
 _SET_UP = re.compile(
-    r"(?:cd|export|source|\.|set|echo|printf|mkdir|chmod|cp|ls|cat|exit|if|then|else|fi|do|done|for|test|\[+|[{}])"
-    r"(?: |$)|\w+=|.*\b(?:install|ci|sync|--version)(?: |$)|$"
+    r"(?:cd|export|source|\.|set|echo|printf|mkdir|chmod|cp|ls|cat|exit|"
+    r"if|then|elif|else|fi|do|done|for|test|\[+|[{}])(?: |$)|\w+=|.*\b(?:install|ci|sync|--version)(?: |$)|$"
 )
 
 
@@ -17,6 +17,7 @@ _SET_UP = re.compile(
 class Script:
     text: str = ""
     strict: bool = False  # the shell stops at the first command that fails
+    action: bool = False  # it is an action's name, and no script
 
     @property
     def title(self) -> str:
@@ -30,8 +31,8 @@ class Script:
     def commands(self) -> list[str]:
         """Lists the commands of a script in which only the last one that ran can have failed; of any other, none."""
         commands = [command.strip() for command in re.split(r"&&|\n" if self.strict else r"&&", self._plain)]
-        carries_on = re.compile(r"[;&|\n`]|^(?:set \+|if |for |while |until |trap |! )").search
-        return [] if len(commands) > 50 or any(map(carries_on, commands)) else commands
+        branches = re.compile(r"[;&|\n`]|^(?:set \+|if |for |while |until |trap |! )").search
+        return [] if len(commands) > 50 or any(map(branches, commands)) else commands
 
     def runs(self, tool: str | None) -> bool:
         """Says whether one of `commands` is this tool, which is given as a regex."""
@@ -42,9 +43,15 @@ class Script:
         return self.runs(tool) and not _is(self.commands[-1], tool)
 
     @property
+    def carries_on(self) -> bool:
+        """Says whether it is written to go on after a failure and to fail at the end."""
+        return bool(re.search(r"\|\| *+(?!true|exit|:)|set \+e", self._plain))
+
+    @property
     def has_several_checks(self) -> bool:
         commands = re.split(r"&&|\n", self._plain)
-        return sum(not _SET_UP.match(command.strip()) for command in commands) > 1
+        alternatives = len(re.findall(r"(?m)^ *(?:else|elif)\b", self._plain))
+        return sum(not _SET_UP.match(command.strip()) for command in commands) > 1 + alternatives
 
     @property
     def early_stop(self) -> str:

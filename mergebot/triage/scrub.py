@@ -24,6 +24,11 @@ def _duration(found: re.Match[str]) -> str:
     return found[0] if "." not in found[0] and _COMPARED.search(before) else "<time>"
 
 
+def _marks(found: re.Match[str]) -> str:
+    """Keeps the failures of `..F.E`, whose order may be random and whose dots grow with each new test."""
+    return "E" * found[0].count("E") + "F" * found[0].count("F")
+
+
 def _hexadecimal(found: re.Match[str]) -> str:
     return "<id>" if _DIGIT.search(found[0]) and not found[0].isdigit() else found[0]
 
@@ -48,6 +53,7 @@ _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _ANYWHERE = [
     _mask("tmp", r"/\.?tmp[\w.-]{6,}+", "/<tmp>"),
     _mask("0x", r"0x(?:(?<!\w0x)[0-9a-fA-F]{9,}\b|(?<=\bat 0x)[0-9a-fA-F]+|(?<=\+0x)[0-9a-f]+)", "<address>"),
+    _mask("g", r"g(?<=\d[+.-]g)[0-9a-f]{7,12}(?![^\W_])", "g<id>"),  # a version from `git describe`
     _mask("@", r"@(?<=[\w;]@)[0-9a-f]{6,8}\b(?!\.\w)", "@<address>"),
 ]
 _UUID_END = re.compile(r"-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}")
@@ -57,7 +63,7 @@ _IDS = [
     _mask("", r"[0-9a-f](?<![^\W_].)(?:[0-9a-f]{39}|[0-9a-f]{31}|[0-9a-f]{63})(?![^\W_])", "<id>"),
     _mask(
         "",
-        r"((?:[+.-]g|\b(?i:commit|sha|rev|revision|HEAD|now at|compared to)[ :=/'\"`(]{1,3}))[0-9a-f]{7,12}\b",
+        r"(\b(?i:commit|sha|rev|revision|HEAD|now at|compared to)[ :=/'\"`(]{1,3})[0-9a-f]{7,12}\b",
         r"\1<id>",
     ),
     _mask("1", r"1(?<!\w1)[6-9]\d{8}(?:\d{3}|\.\d+)?\b", "<time>"),
@@ -81,6 +87,7 @@ _IN_MESSAGES = [
 # A line that no format has read may come from anywhere in a tool's output, so more of it varies.
 _IN_LINES = [
     _mask("://", r"(://[^\s?]++\?)\S+", r"\1<id>"),  # signed addresses
+    _mask(".", r"^[.sx]*+[FE][.sxFE]*(?= \[|$)", _marks),
     _mask("/s/", r"/s/[a-z0-9]{13}\b", "/s/<id>"),  # Gradle's build scans
     _mask("seconds)", r"\([\d.]+=[^()]* seconds\)", "(<time>)"),  # tox
     _mask("nox > ", r",? (?:took|in) (?:<time>|an? \w+|\d+ \w+)", ""),  # nox, which leaves out a short time
@@ -96,6 +103,9 @@ _NUMBERS_IN_LINES = [
     _mask("/s", r"\d[\d.]* ?(?:[kKMG]?i?[bB]s?|it|\w+)/s(?:ec)?\b", "<rate>"),
     _mask("[", r"\[ *\d+(?:%|/\d+)\]", "[<n>]"),
     _mask("(", r"\( *\d+/\d+\)", "(<n>)"),
+    _mask(") ", r"^\d+\) ", "<n>) "),
+    _mask("eed", r"([Ss]eed[ :=]+)\d+", r"\1<n>"),
+    _mask(", ", r"\d(?<![\w.]\d)\d*+ (spec|test|example|run|scenario|check)s?,", r"<n> \1s,"),
     _mask("@@ ", r"@@ -[\d,]+ \+[\d,]+ @@.*", "@@"),
     _mask("", r"^(>? ?)(?:\d+:\d+(?= )|\d+(?= ?[|│]))", r"\1<n>"),  # a place in a file named above
     _mask("file:", r"file:\d+", "file"),  # Makefile, Dockerfile

@@ -45,6 +45,15 @@ class Finding:
     stops: str = ""  # how it cuts the job short, if it does
 
 
+@dataclass(frozen=True)
+class OpenRun:
+    """A test run that ended without its summary."""
+
+    tool: str
+    began: int
+    reported: bool  # it had reported failures as they came
+
+
 class Step:
     def __init__(self, script: Script, first: int = 1, key: str = "") -> None:
         self.script = script
@@ -67,6 +76,7 @@ class Step:
         self.explained: list[Span] = []  # lines that a rule has read
         self.runs: list[Span] = []  # from a tool's start to its summary
         self.clean_runs: list[Span] = []  # those without a failure
+        self.open_runs: list[OpenRun] = []
         self.preambles: list[Span] = []  # before a tool, in a script that would have stopped at a failure there
 
         self.failed = False

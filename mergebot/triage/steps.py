@@ -49,7 +49,7 @@ class Splitter:
         self._titles: Counter[str] = Counter()
 
     def steps(self, chunks: Iterable[bytes], step: Step) -> Iterator[Step]:
-        """Yields each step as it ends. `step` takes the lines before the first boundary."""
+        """Yields each step as it ends, and then drops its output. `step` takes the lines before any boundary."""
         number = 1
         for buffer, start, end in windows(chunks):
             kept, kept_number = start, number
@@ -66,6 +66,7 @@ class Splitter:
                     step.output.keep(kept_number, number - 1, buffer[kept:at], in_run=False)
                     step.last = number - 1
                     yield step
+                    step.output.clear()
                     step, kept, kept_number, was_running = following, at, number, False
                 elif self._formats:
                     self._read(step, line, rules)
@@ -73,6 +74,7 @@ class Splitter:
             step.output.keep(kept_number, number - 1, buffer[kept:end], in_run=was_running and bool(step.runner))
         step.last, step.unfinished = number - 1, True
         yield step
+        step.output.clear()
 
     def _cued(self, buffer: bytes, start: int, end: int) -> list[tuple[int, int]]:
         cued = (_CUES if self._formats else _BOUNDARIES).find(buffer, start, end)
@@ -116,7 +118,10 @@ class Splitter:
         shell = next((at for at, text in enumerate(header) if text.startswith("shell: ")), None)
         if shell is None and header[:1] not in ([], ["with:"], ["env:"]) and header != [title]:
             return None  # a script's own group, which happens to be called "Run ..."
-        script = Script("\n".join(header[: shell or 0]).strip() or title, shell is not None and " -e " in header[shell])
+        if shell is None:
+            script = Script(title, action=header != [title])
+        else:
+            script = Script("\n".join(header[:shell]).strip() or title, strict=" -e " in header[shell])
         name = scrub.shape(scrub.line(title))
         self._titles[name] += 1
         return Step(script, line.number + len(header) + 1, scrub.digest(f"{name} {self._titles[name]}"))

@@ -3,6 +3,8 @@
 
 import re
 
+GIST = 600  # characters of a line that say what kind of line it is
+
 _COMPLAINTS = frozenset(
     """
     error errors err errored fail fails failed failing failure failures fatal panic panicked exception critical abort
@@ -11,7 +13,7 @@ _COMPLAINTS = frozenset(
     uncommitted wrong bad broken dead denied refused rejected forbidden banned mismatch differ differs diff conflict
     conflicts violation violations violated exceeds exceeded too would must should need needs expected outdated stale
     dirty vulnerable vulnerability vulnerabilities issue issues problem problems offense offenses duplicate typo
-    misspelled reformatted fixing modified changed timeout below threshold budget
+    misspelled reformatted fixing modified changed timeout below threshold budget want wanted
     """.split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[\w/'-]++(?:\.[\w/'-]++)*+")
@@ -25,9 +27,11 @@ _THROWN_OR_CROSSED = re.compile(r"Error\b|Exception\b|[✖✗✘✕❌×]|\[warn
 _PASSED = re.compile(
     r"(?:[✓✔√✅] |ok\s+\S|PASS(?:ED)?\b|Passed \S|--- (?:PASS|SKIP): |=== (?:RUN|CONT|PAUSE|NAME) |\? +\t"
     r"|\[ +(?:RUN|OK) +\])"
-    r"|.*(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)|\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
+    r"|(?:\S++ )?[sxX]*+\.[.sxX]*+(?: ++\[ *\d+%\])?$"
+)
+_ENDS_PASSED = re.compile(
+    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)|\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
     r"(?: +[(\[][^()\[\]]*[)\]])*$"
-    r"|(?:\S+ )?[.sxX]*\.[.sxX]*(?: +\[ *\d+%\])?$"
 )
 # Lines that say what is being done, and so depend on the caches and on the files that a change adds.
 _PROGRESS = re.compile(
@@ -40,17 +44,22 @@ _PROGRESS = re.compile(
     r"|scanning|finished|waiting) (?!.*(?::|\.\.\.| -) (?!done|started|finished)\S)"
     r"|> Task \S+(?: (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE|SKIPPED))?$|(?:Get|Hit):\d|added \d+ packages"
     r"|(?:\S*/)?(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|ar) .*-|g?make(?:\[\d+\])?: (?:Entering|Leaving)"
-    r"|[0-9a-f]{12}: |sha256:|DONE [\d.]+s|CACHED$|cache (?:hit|miss|bypass)|\d+ actionable tasks?:|Starting a Gradle)"
-    r"|.*(?:━━|██|\d%\||\.\.\. \[ *\d+%\])"
+    r"|[0-9a-f]{12}: |sha256:|DONE [\d.]+s|CACHED$|cache (?:hit|miss|bypass)|\d+ actionable tasks?:|Starting a Gradle"
+    r"|--- \S+:\S+ \(\S+\) @ |(?:[\d.]+(?:/[\d.]+)? ?[kKM]?B *)+$)"  # Maven
 )
-_NOTICE = re.compile(r"##\[(?:endgroup|debug|command)|\[command\]|npm (?:warn|WARN|notice)|\[notice\]|\W*$")
+_PROGRESS_MARK = re.compile(r" passed\b|B/s|\.\.\.(?:\d+%| \[ *\d+%\])|━━|██|%\|")
+_NOTICE = re.compile(
+    r"##\[(?:endgroup|debug|command)|\[command\]|npm (?:warn|WARN|notice)|\[notice\]|\W*$|\[[A-Z]+\]$"
+    r"|(?:[\w-]+ ){0,4}[Cc]ache (?:not found|restored|Size:|key:|entry)|Restored .* (?:with|from cache) key"
+    r"|Execution optimizations have been disabled|Please consult deprecation warnings"  # Gradle, if it ran such a task
+)
 _FRAME = re.compile(r"at \S.*[:(]|\.\.\. \d+ (?:more|common frames)|File \".*\", line ")
 # Beside a failure that a format has read, these add nothing: shell traces, source excerpts, compilers' remarks.
 _DETAIL = re.compile(
     r"\++ |>? ?\d* *[|│]|--> |= (?:note|help)|(?:\S+: )?(?:warning|note|help)(?:\[\w+\])?: |\S+: In |In file included"
-    r"|\[(?:INFO|WARNING|WARN|DEBUG)\]|w: |Note: |\d+ warnings? generated"
+    r"|\[(?:INFO|WARNING|WARN|DEBUG)\]|(?:INFO|DEBUG)[: ]|w: |Note: |\d+ warnings? generated"
 )
-_TABLE_ROW = re.compile(r".*\S(?:  +|\t+| *\| *)[\d.]+ ?(?:%|\w{0,5})(?: |$)")
+_TABLE_ROW = re.compile(r"(?:  |\t|\| ?)[\d.]++ ?(?:%|\w{0,5})(?: |$)")
 
 _FILE = r"(?:[A-Za-z]:)?[\w@.~/\\<>+-]*[\w>]\.[A-Za-z]\w{0,9}\b"
 FILE = re.compile(rf"(?<![\w@.~/\\<>+:-]){_FILE}")
@@ -59,12 +68,17 @@ _DIAGNOSTIC = re.compile(rf"(?:\S+ ){{0,2}}?{_FILE}(?::\d+|\(\d+[,)]|:\[\d+|:? l
 _NAME = re.compile(
     r"\w\w\.[A-Za-z]|\w\.[a-z]{2}|\w\.[ch]\b|[a-z]/\.?[a-z]{2}\w|(?<!\S)/\w|\w::\w|[^\W\d_]_[^\W_]"
     r"|\b[a-z]{2,}[A-Z][a-z]|\b[Tt]est[A-Z]|[a-z]Tests?\b|(?<!\w)['\"`‘][^\s'\"`’]+['\"`’]|\b[A-Z]{1,4}-?\d{3,}\b"
-    r"|\w: (?:command )?not found"
+    r"|\w: (?:command )?not found|\w(?:[=<>~]=|@[~^]?)\d|\b(?:package|module|crate|gem) (?!failed)[a-z][\w-]+$"
 )
+_BAD_VALUE = re.compile(r"(?i)\b(?:invalid|unknown|unsupported|unrecogni[sz]ed|illegal|no such)(?: \w+){1,3}(?<!s): \S")
+# A script that gives up throws none of these, so their stack frames say where the fault is.
+_BUG = re.compile(r"\b(?:(?:Type|Reference|Syntax|Range|NoClassDefFound)Error|(?:NullPointer|ClassCast)Exception)\b")
 # What names the tool, its task or a way out, and not the failure.
 _NOT_THE_FAILURE = re.compile(
-    r"(?i)(?:^|(?<=[\s(]))(?:please|(?:re-?)?run|running|see|try|use|visit|refer|check out|consult|read|hint|help|logs?"
-    r"|reports?|for (?:more|details)|to fix|did you)[ :].*"
+    r"(?i)(?:^\W*|[.:,;!(\]>-] *|\b(?:can|(?:need|forget) to|must|should|and) )"
+    r"(?:(?:re-?)?run|running|see|try|use(?! of)|visit|refer|check (?:the|out|your)|consult|hint|help|to fix)[ :].*"
+    r"|\bto (?:run|execute) (?:goal )?\S+"
+    r"|\b(?:please|logs?|reports?|for (?:more|details)|did you)[ :].*"
     r"|\b(?:task|target|recipe|session|script|command|process|goal|project|hook(?: id)?|job|step|workspace|location"
     r"|path)s?:? (?:'[^']*'|\"[^\"]*\"|`[^`]*`|\S+)"
     r"|\b(?:node|next|vue)\.js\b|\b[\w.]+(?:Error|Exception)\b|\be\.g\.|<tmp>\S*|^\S+: line <n>:|^\S+\.sh: "
@@ -74,7 +88,7 @@ _DEAD_LINK = re.compile(r"(?i)\b(?:links?|40\d|410)\b")
 _CLOSING = re.compile(
     r"(?i)\bexit(?:ed|ing)?(?: with)?(?: (?:code|status|value))?[ :=(]+-?\d|non-zero|\bcode:? \d|^\S*make\S*: \*\*\* \["
     r"|^npm (?:error|ERR!) (?:command|lifecycle|failed at)|ELIFECYCLE|command failed|^\$ |^> \S+@|\[\d\]> |^\++ "
-    r"|^failed: +\S+#|(?:^| )[.sx]*[FE][.sxFE]*(?: \[<n>\])?$(?<=[.FE\]])"
+    r"|^failed: +\S+#|(?:^| )[.sx]*[FE][.sxFE]*(?: \[<n>\])?$"
 )
 _RULE = re.compile(r"\b[A-Z]{1,4}-?\d{3,}\b")
 _ADVICE = re.compile(r"(?i)\b(?:please|run|fix)\b")
@@ -108,7 +122,16 @@ def complains(text: str) -> bool:
 
 def is_routine(text: str) -> bool:
     """Says whether a line only reports progress or a success."""
-    return bool(_NOTICE.match(text) or _PASSED.match(text) or (_PROGRESS.match(text) and not complains(text)))
+    text = text if len(text) <= GIST else f"{text[: GIST // 2]} {text[-GIST // 2 :]}"
+    return bool(_NOTICE.match(text) or is_success(text) or (_is_progress(text) and not complains(text)))
+
+
+def _is_progress(text: str) -> bool:
+    return bool(_PROGRESS.match(text) or _PROGRESS_MARK.search(text))
+
+
+def is_success(text: str) -> bool:
+    return bool(_PASSED.match(text) or _ENDS_PASSED.search(text))
 
 
 def is_frame(text: str) -> bool:
@@ -120,17 +143,17 @@ def is_detail(text: str) -> bool:
 
 
 def is_table_row(text: str) -> bool:
-    return bool(_TABLE_ROW.match(text[:300]))
+    return bool(_TABLE_ROW.search(text))
 
 
 def is_listed(text: str) -> bool:
     """Says whether a line is one entry of a list of files."""
-    return bool(_LISTED.match(text))
+    return bool(len(text) < GIST and _LISTED.match(text))
 
 
 def is_diagnostic(text: str) -> bool:
     """Says whether a line starts with a place in a file and then says something about it."""
-    return bool(_DIAGNOSTIC.match(text))
+    return bool(_DIAGNOSTIC.match(text[:GIST]))
 
 
 def cites_a_rule(text: str) -> bool:
@@ -143,11 +166,11 @@ def is_closing(text: str) -> bool:
 
 
 def is_warning(text: str) -> bool:
-    return bool(_WARNING.search(text))
+    return bool(_WARNING.search(text[:GIST]))
 
 
 def makes_warnings_fatal(text: str) -> bool:
-    return bool(_FATAL_WARNINGS.search(text))
+    return ("rror" in text or "arnings" in text or "iolation" in text) and bool(_FATAL_WARNINGS.search(text))
 
 
 def advises(text: str) -> bool:
@@ -163,13 +186,20 @@ def names_something(text: str) -> bool:
 
     A fixed message, a count, an exit code and a launcher's closing line are the same whatever has failed.
     """
-    if _SHORTFALL.match(text) or _OVER_LIMIT.search(text):
-        return True
-    if _CLOSING.search(text) or _FRAME.match(text):
+    text = text[:GIST]
+    if _FRAME.match(text):
         return False
-    if not _DEAD_LINK.search(text):
+    if "://" in text and not _DEAD_LINK.search(text):
         text = _ADDRESS.sub("", text)
-    return bool(_NAME.search(_NOT_THE_FAILURE.sub("", text)))
+    if _NAME.search(text) and _NAME.search(_NOT_THE_FAILURE.sub("", text)):
+        return not _CLOSING.search(text)
+    if _BUG.search(text) or _BAD_VALUE.search(text):
+        return not _CLOSING.search(text)
+    return bool(_is_shortfall(text) or _OVER_LIMIT.search(text))
+
+
+def _is_shortfall(text: str) -> bool:
+    return ("over" in text or "(target " in text) and bool(_SHORTFALL.match(text[:GIST]))
 
 
 def without_names(text: str) -> str:
@@ -181,7 +211,7 @@ def shortfall(text: str) -> tuple[str, float] | None:
 
     Such a line has two numbers, and the lower one is what was measured.
     """
-    if not _SHORTFALL.match(text) or len(numbers := list(_NUMBER.finditer(text))) != 2:
+    if not _is_shortfall(text) or len(numbers := list(_NUMBER.finditer(text))) != 2:
         return None
     measured = min(numbers, key=lambda number: float(number[0]))
     return f"{text[: measured.start()]}<n>{text[measured.end() :]}", float(measured[0])

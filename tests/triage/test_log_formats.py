@@ -31,7 +31,7 @@ def test_any_other_failure_blocks(tool, variant):
 
 # The process dies before the tool has said what failed.
 UNNAMED = {(tool, "crash") for tool in ("junit4", "minitest", "rspec", "unittest", "gradle", "maven")}
-UNNAMED |= {("pytest-abort", "new"), ("pytest-q-abort", "new"), ("tap", "kind"), ("make-pytest", "new")}
+UNNAMED |= {("pytest-abort", "new"), ("pytest-q-abort", "new"), ("make-pytest", "new")}
 
 
 @pytest.mark.parametrize("tool", [tool for tool, runs in RUNS.items() if {"new", "kind"} <= runs.keys()])

@@ -11,6 +11,7 @@ SIGNALS = (
     "Segmentation fault|Aborted|Abort trap|Killed|Bus error|Illegal instruction|Floating point exception|Terminated"
 )
 
+_ALARMING = r"[\w.$]++(?:(?<=Error)|(?<=Exception))|error|ERROR|FAIL(?:ED|URE)?|Failed"
 _GRAVE = ("^fatal", "^FATAL", "^Fatal", "^CRITICAL", "^panic", "^Exception", "^Unhandled")
 _MARKED = (
     r"[.sxXR*]*(?:[FE][.sxXRFE*]*(?:$| +\[|Fatal |/|bash: )|[FE]Segm|[FE]Killed)| +\d+\) "  # `..F.`, and mocha's `1) `
@@ -80,12 +81,8 @@ class Alarm(Format):
 
     name = "alarm"
 
-    @on(
-        r" {0,3}(?:\S+ +){0,3}?\W?(?:[\w.$]*(?:Error|Exception)|error|ERROR|FAIL(?:ED|URE)?|Failed)\b[^./-]",
-        ERROR,
-        FAIL,
-    )
-    @on(r".{0,200}(?: failed[.!]?|\.Failed| ?FAILED)$", FAIL)
+    @on(rf" {{0,3}}+(?:\S++ ++){{0,3}}?\W?(?:{_ALARMING})\b[^./-]", ERROR, FAIL)
+    @on(r".{0,200}+$(?:(?<= failed)|(?<= failed[.!])|(?<=\.Failed)|(?<=FAILED))", FAIL)
     @on(r"(?:fatal|FATAL|Fatal|CRITICAL|panic|Exception|Unhandled)\b", *_GRAVE)
     @on(r"[✖✗✘❌] |npm ERR! ", "^✖", "^✗", "^✘", "^❌", "^npm ERR!")
     def alarming(self, line: Line, match: Match) -> bool:

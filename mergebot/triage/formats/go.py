@@ -5,7 +5,6 @@ import re
 from mergebot.triage import scrub
 from mergebot.triage.cues import PLACE
 from mergebot.triage.format import Format, Match, first, on, until
-from mergebot.triage.formats.faults import blames_network
 from mergebot.triage.lines import Line
 from mergebot.triage.step import BUILD_ERROR, CRASH, MAX_FAILURES
 
@@ -23,7 +22,7 @@ class GoTest(Format):
         self.tests: list[tuple[int, str, str]] = []
         self.verbose = self.crashed = False
 
-    @on(r"=== RUN ")
+    @on(r"=== RUN ", "^^=== RUN ")
     def run(self, line: Line, match: Match) -> None:
         self.begin(line)
         self.verbose = True
@@ -67,10 +66,14 @@ class GoTest(Format):
                 self.began = None
         self.end(line)
 
-    @on(r"FAIL$")
+    @on(r"FAIL$|PASS$", "^FAIL", "^PASS")
     def closing(self, line: Line, match: Match) -> bool:
-        if self.began is None and self.unfinished:
+        if self.began is None and self.unfinished and line.text == "FAIL":
             self.unfinished = False
+            self.end(line)
+            return True
+        if self.began is not None and not first(line.after(), r"(?:ok  |FAIL)\t", 5):  # a test binary, run directly
+            self.flush()
             self.end(line)
             return True
         return self.began is not None
@@ -79,9 +82,12 @@ class GoTest(Format):
         if len(self.tests) <= MAX_FAILURES:
             self.tests.append((line.number, test, scrub.abridged(said)))
 
-    def finish(self) -> None:
+    def flush(self) -> None:
         for number, test, said in self.tests:
             self.fail(number, test, said, test=test or None)
+
+    def finish(self) -> None:
+        self.flush()
         if self.unfinished:
             self.step.doubt("go test did not print its closing line")
         super().finish()
@@ -109,13 +115,10 @@ class GoBuild(Format):
     summarises = False
 
     @on(r"(?:vet: )?(\S+\.go):\d+:\d+: (.*)", PLACE)
-    def error(self, line: Line, match: Match) -> bool:
-        if "://" in match[2] and blames_network(match[2]):  # a module could not be fetched
-            return False
+    def error(self, line: Line, match: Match) -> None:
         details = until(line.after(), r"(?!\t)")
         self.fail(line, match[1], " ".join([match[2], *details]))
         self.step.skip(line, len(details))
-        return True
 
 
 FORMATS: list[type[Format]] = [GoTest, GoBuild]

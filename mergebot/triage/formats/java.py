@@ -112,7 +112,7 @@ class Maven(Format):
     def suite(self, line: Line, match: Match) -> None:
         self.begin(line)
 
-    @on(r"(?:\[ERROR\] )?(\S.{0,600}?) (?:--| ) ?Time elapsed: .* <<< (?:FAILURE|ERROR)!$", FAIL, ERROR)
+    @on(r"(?=.*+(?<=!))(?:\[ERROR\] )?(\S.{0,600}?) (?:--| ) ?Time elapsed: .* <<< (?:FAILURE|ERROR)!$", FAIL, ERROR)
     def failed(self, line: Line, match: Match) -> None:
         self.begin(line)
         self.explained += 1
@@ -174,7 +174,7 @@ class Gradle(Format):
         self.task = match[1]
         self.failing |= bool(match[2])
 
-    @on(r"(\S.{0,600}? > .*) FAILED$", FAIL)
+    @on(r"(?=.*+(?<= FAILED))(\S.{0,600}? > .*) FAILED$", FAIL)
     def failed(self, line: Line, match: Match) -> None:
         self.failing = True
         said = _thrown(line, r"(?!    |$)")

@@ -20,7 +20,7 @@ class Jest(Format):
         self.tests: set[tuple[str, str]] = set()
         self.repeating = False
 
-    @on(r" ?(PASS|FAIL) +((?:\S+ +)??\S+\.[cm]?[jt]sx?)(?: \(.*\))?$", "^PASS ", "^FAIL ")
+    @on(r" ?(PASS|FAIL) +((?:\S+ +)??\S+\.[cm]?[jt]sx?)(?: \(.*\))?$", "^^PASS ", "^PASS ", "^FAIL ")
     def suite(self, line: Line, match: Match) -> None:
         self.begin(line)
         self.file = match[2] if match[1] == "FAIL" and not self.repeating else ""
@@ -54,7 +54,10 @@ class Jest(Format):
             return
         if " of " in match[1]:
             self.step.stop(FIRST_FAILURE, "leaving out `--bail`")
-        if tally(match[1], "failed") != len(self.files):
+        if not self.files and tally(match[1], "failed"):  # a runner or a reporter of its own
+            self.step.hand_over()
+            self.began = None
+        elif tally(match[1], "failed") != len(self.files):
             self.step.doubt(f"jest counts {tally(match[1], 'failed')} failed files, but {len(self.files)} were read")
         stated = tally(tests[1], "failed")
         self.end(line, None if len(self.tests) <= stated <= self.found else stated)  # a test can have several errors
@@ -158,6 +161,10 @@ class Mocha(Format):
             self.end(line)
             self.step.skip(line, len(lines) - 1 + len(stack) if stack else titles)
         return True
+
+    def finish(self) -> None:
+        if self.stated:
+            self.step.doubt(f"mocha counts {self.stated} failures, but {self.found} were read")
 
     @on(r" ?Exception during run: (.*)")
     def broke(self, line: Line, match: Match) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from mergebot.triage.cues import ERROR
+from mergebot.triage.cues import ERROR, NUMBER
 from mergebot.triage.format import Format, Match, first, gist, on, one_line, until
 from mergebot.triage.lines import Line
 from mergebot.triage.step import BUILD_ERROR, FIRST_FAILURE
@@ -41,7 +41,7 @@ class Compiler(Format):
             self.step.explain(line.number - at)
         return bool(errors or first(line.before(), _GOLD, 1))
 
-    @on(r"(?:\d+ warnings? and )?(\d{1,9}) errors? generated", ERROR)
+    @on(r"(?:\d+ warnings? and )?(\d{1,9}) errors? generated", NUMBER)
     def total(self, line: Line, match: Match) -> None:
         self.stated += int(match[1])
 
@@ -57,7 +57,7 @@ class Compiler(Format):
 
 Msvc = one_line(
     "msvc",
-    r" *(?:\d+>)?(?P<where>\S.{0,400}?)(?:\([\d,-]+\))? ?: (?:fatal |Command line )?error "
+    r"(?=.*error [A-Z]) *(?:\d+>)?(?P<where>\S.{0,400}?)(?:\([\d,-]+\))? ?: (?:fatal |Command line )?error "
     r"(?P<what>(?!TS|MSB[36]0)[A-Z]{1,4}\d{4} ?: .*?)(?: \[[^\[\]]*proj\])?$",
     ERROR,
     builds=True,

@@ -12,7 +12,7 @@ class Tsc(Format):
     stops = BUILD_ERROR
     summarises = False  # only with --pretty
 
-    @on(r"(?:(\S.{0,400}?)(?:\(\d+,\d+\):|:\d+:\d+ -) )?error (TS\d+: .*)", ERROR)
+    @on(r"(?=.*error TS)(?:(\S.{0,400}?)(?:\(\d+,\d+\):|:\d+:\d+ -) )?error (TS\d+: .*)", ERROR)
     def error(self, line: Line, match: Match) -> None:
         details = until(line.after(), r"(?!  +\S)")
         self.fail(line, match[1] or "", f"{match[2]} {gist(details)}")
