@@ -80,3 +80,23 @@ def test_a_rebased_and_resubmitted_stack_lands(world, tmp_path, options):
     assert "ghstack dependencies: #1, #2" in top.message
     assert {commit.author.email for commit in (top, middle, bottom)} == {"alice@example.com"}
     assert all(pull.state != "OPEN" and "Merged" in pull.label_names for pull in stack)
+
+
+@pytest.mark.parametrize("options", [[], ["--direct"]], ids=["classic", "direct"])
+def test_the_rest_of_a_stack_still_depends_on_what_its_author_rebased_it_past(world, tmp_path, options):
+    checkout = Checkout(world, tmp_path / "alice")
+    checkout.commit("shim.py", "for now\n", "-m", "Add a shim")
+    checkout.commit("shim.py", "for good\n", "-m", "Finish the shim")
+    low, top = checkout.ghstack(*options)
+    for pull in low, top:
+        world.label(pull, "release notes: core"), world.approve(pull), world.ci(pull)
+    world.say(low, "@mergebot merge")
+    world.commit({"other.txt": "trunk moved\n"})
+    checkout.run("git", "pull", "--rebase", "origin", "main")
+    checkout.ghstack(*options)
+    world.ci(top)
+
+    reply = world.say(top, "@mergebot merge")
+
+    assert world.landed() == [low, top] and world.files()["shim.py"] == "for good\n", reply
+    assert "ghstack dependencies: #1\n" in world.log()[0].message

@@ -45,9 +45,17 @@ def test_a_merge_of_trunk_that_silently_undid_its_deletion_is_named(world):
     low, top = world.chain({"Low": {"a": "1\n", "shim": "for now\n"}, "Top": {"b": "1\n", "shim": None}})
     world.press_merge(low), world.retarget(top, "main")
     merge = merge_trunk_in(world, top)
-    assert f"`{merge[:7]} Merge main` took back its edit to `shim`" in merge_again(world, top)
+    assert f"`{merge[:7]} Merge main` cost it its edit to `shim`" in merge_again(world, top)
     world.amend(top, {"shim": None})
     assert "Landed" in merge_again(world, top) and "shim" not in world.files()
+
+
+def test_its_deletion_is_not_lost_to_a_merged_revert_of_the_lower_one(world):
+    low, top = world.chain({"Low": {"a": "1\n", "shim": "for now\n"}, "Top": {"b": "1\n", "shim": None}})
+    world.say(low, MERGE), merge_trunk_in(world, top)
+    world.say(low, REVERT), merge_trunk_in(world, top)
+    world.approve(low), world.ci(low)
+    assert "cost it its edit to `shim`" in merge_again(world, top) and "shim" not in world.files()
 
 
 @pytest.mark.parametrize("has_landed", [True, False])

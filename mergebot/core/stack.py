@@ -74,6 +74,7 @@ class Foreign:
 
     tips: tuple[str, ...] = ()
     squashed: tuple[tuple[str, str], ...] = ()  # the head of each lower one that has landed, and its commit on trunk
+    target: str | None = None  # what it would land on: the nearest unlanded one below it, or else trunk
 
 
 @dataclass(frozen=True)

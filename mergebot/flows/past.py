@@ -71,7 +71,10 @@ class StackPast:
         heads = self.ctx.clone.fetch_surviving(sha for lower in below for sha in lowers.versions(lower.pull, pull))
         landings = [(lower.pull.head, self.landing(lower.pull)) for lower in below]
         squashed = tuple((head, landing.commit.sha) for head, landing in landings if landing)
-        return Foreign((self.tip, pull.base, *heads), squashed)
+        unlanded = [
+            lower.head for lower in self.present(pull).values() if lower.head in heads and not self.landing(lower)
+        ]
+        return Foreign((self.tip, pull.base, *heads), squashed, [self.tip, *unlanded][-1])
 
     def read(self, pulls: Sequence[Pull]) -> None:
         """Looks up the landings of pull requests that are neither members nor among a member's `lowers`."""

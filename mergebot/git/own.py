@@ -23,7 +23,7 @@ class Tangle:
 
     merge: Commit
     paths: tuple[str, ...]
-    lost_edit: bool = False  # the merge undid its own edit to these paths, unnoticed; otherwise they conflict
+    lost_edit: bool = False  # the merge cost it its own edit to these paths; otherwise they conflict
 
 
 def own_commits(clone: Clone, head: str, foreign: Foreign) -> OwnCommits | Tangle:
@@ -38,7 +38,7 @@ def own_commits(clone: Clone, head: str, foreign: Foreign) -> OwnCommits | Tangl
     bases = _bases(clone, commits, foreign)
     if isinstance(bases, Tangle):
         return bases
-    return next(_lost_edits(clone, commits, bases), None) or OwnCommits(commits, bases[head])
+    return next(_lost_edits(clone, commits, bases, foreign.target), None) or OwnCommits(commits, bases[head])
 
 
 def _bases(clone: Clone, commits: Sequence[Commit], foreign: Foreign) -> dict[str, str] | Tangle:
@@ -80,23 +80,41 @@ def _has_landed(clone: Clone, ours: str, theirs: str, foreign: Foreign) -> bool:
     return bool(heads) and all(len(commit.parents) > 1 for commit in history.beyond(clone, [ours], [theirs, *heads]))
 
 
-def _lost_edits(clone: Clone, commits: Sequence[Commit], bases: Mapping[str, str]) -> Iterator[Tangle]:
-    """Finds merges that silently took back an edit to a lower pull request's work.
+def _lost_edits(
+    clone: Clone, commits: Sequence[Commit], bases: Mapping[str, str], target: str | None
+) -> Iterator[Tangle]:
+    """Finds merges after which an edit to a lower pull request's work is no longer part of the change."""
+    for commit in commits:
+        if len(commit.parents) == 2 and commit.parents[0] in bases and commit.parents[1] not in bases:
+            lost = _taken_back(clone, commit, commits[-1], bases)
+            if target:
+                lost |= _hidden(clone, commit, commits[-1], bases, target)
+            if lost:
+                yield Tangle(commit, tuple(sorted(lost)), lost_edit=True)
+
+
+def _taken_back(clone: Clone, commit: Commit, head: Commit, bases: Mapping[str, str]) -> set[str]:
+    """Gives the paths in which a merge undid an edit by itself, and nobody has made it again.
 
     Say the lower one adds a file and this one deletes it. To git, a squash or a rewrite of the lower one then adds a
     file that this side never had, so merging that brings the file back.
     """
-    head = commits[-1]
-    for commit in commits:
-        if len(commit.parents) != 2 or commit.parents[0] not in bases or commit.parents[1] in bases:
-            continue
-        before = commit.parents[0]
-        meant = build.as_text(clone, bases[before], before, build.tree_of(clone, bases[commit.sha]))
-        differing = history.paths(clone, meant.tree, commit.tree).difference(meant.conflicts)
-        if not differing:
-            continue
-        by_hand = history.paths(clone, merge.plain(clone, *commit.parents).tree, commit.tree)
-        mended = build.as_text(clone, commit.sha, build.scratch(clone, meant.tree, [commit.sha]), head.tree)
-        still_missing = history.paths(clone, head.tree, mended.tree).difference(mended.conflicts)
-        if lost := (differing - by_hand) & still_missing:
-            yield Tangle(commit, tuple(sorted(lost)), lost_edit=True)
+    before = commit.parents[0]
+    meant = build.as_text(clone, bases[before], before, build.tree_of(clone, bases[commit.sha]))
+    differing = history.paths(clone, meant.tree, commit.tree).difference(meant.conflicts)
+    if not differing:
+        return set()
+    by_hand = history.paths(clone, merge.plain(clone, *commit.parents).tree, commit.tree)
+    mended = build.as_text(clone, commit.sha, build.scratch(clone, meant.tree, [commit.sha]), head.tree)
+    return (differing - by_hand) & history.paths(clone, head.tree, mended.tree).difference(mended.conflicts)
+
+
+def _hidden(clone: Clone, commit: Commit, head: Commit, bases: Mapping[str, str], target: str) -> set[str]:
+    """Gives the paths whose edit from before a merge the head still has, and `target` needs, but the change lacks.
+
+    Say this one deletes the lower one's file, and then merges the lower one's revert, which deletes it too. The file
+    would stay when the lower one lands again.
+    """
+    before = commit.parents[0]
+    needed = set(history.edits(clone, bases[before], before)).intersection(history.edits(clone, target, head.sha))
+    return {edit.path for edit in needed if int(edit.modes[0])} - history.paths(clone, bases[head.sha], head.sha)

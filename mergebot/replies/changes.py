@@ -51,8 +51,9 @@ def changed_since_landing(landing: Landing, upper: int, trunk: str) -> Blocker:
 
 def tangled(pull: Pull, merge: Commit, paths: Sequence[str], lost_edit: bool, trunk: str) -> Blocker:
     if lost_edit:
-        reason = f"The merge {named([merge])} took back its edit to {codes(paths, 20)}, with no conflict to show it."
-        return Blocker(pull.number, reason, "Make that edit again, and push.")
+        reason = f"The merge {named([merge])} cost it its edit to {codes(paths, 20)}, with no conflict to show that."
+        remedy = "Make that edit again. If the files have it, rebase its own commits by hand, without the merge."
+        return Blocker(pull.number, reason, remedy)
     reason = (
         f"I cannot tell its own change from what it merged: in {named([merge])}, "
         f"commits that are not its own conflict in {codes(paths, 20)}."
