@@ -124,3 +124,19 @@ def test_an_undisturbed_landing_reports_nothing(world, killed):
     world.review(pull, "CHANGES_REQUESTED", "dave")
     world.clock.advance(120)
     assert "**" not in land_while(world, pull, lambda: world.approve(pull, "carol"), killed, SQUASH)
+
+
+@pytest.mark.parametrize("writes", [None, 1, 2])
+def test_a_push_just_before_the_close_reopens_its_pull_request(world, writes):
+    low, top = world.stack({"Low": {"a": "1\n"}, "Top": {"b": "1\n"}})
+    world.sandbox.before("^mutation.*closePullRequest", lambda: world.amend(low, {"a": "2\n"}))
+    world.comment(top, MERGE), world.sweep()
+    assert low.state == "CLOSED" and "Merged" in low.label_names
+    if writes:
+        world.die_after(writes)
+    world.sweep(), world.sweep()
+    said = world.said(low)
+    assert stays_open(low) and names(said, low.head) and said.count(MORE) == said.count("Landed as") == 1
+    assert top.state == "CLOSED" and "Merged" in top.label_names and MORE not in world.said(top)
+    world.close(low), world.label(low, "Merged")
+    assert not world.sweep() and low.state == "CLOSED" and "Merged" in low.label_names

@@ -8,7 +8,7 @@ from mergebot.core import last_instant, record
 from mergebot.core.decision import Decision
 from mergebot.core.last_instant import LateChanges
 from mergebot.core.model import EventKind, Pull
-from mergebot.core.record import Record
+from mergebot.core.record import Pin, Record
 from mergebot.core.request import Said
 from mergebot.core.stack import Commit, Landing
 from mergebot.flows import requests, spans
@@ -40,21 +40,35 @@ class Landed:
         return next((comment.at for comment, told in records if told.commit == self.commit and told.names), None)
 
     @property
+    def has_new_head(self) -> bool:
+        """Whether it was pushed to since it was first told. GitHub cannot pin a close to a head."""
+        records = record.records(self.pull, "landed")
+        pin = next((told.pins.get(self.pull.number) for _, told in records if told.commit == self.commit), None)
+        return pin is not None and pin.head != self.pull.head
+
+    @property
     def is_partial(self) -> bool:
         return bool(self.unlanded or self.told_of_more_at)
 
     def undone(self, kind: EventKind, label: str | None = None) -> bool:
         """Whether that happened after it was told. What a person undid after the clean-up stays undone."""
-        told = self.told_at
+        return self._happened_after(self.told_at, kind, label)
+
+    def overruled(self, kind: EventKind, label: str | None = None) -> bool:
+        """Whether that happened after it was told that its head holds more."""
+        return self._happened_after(self.told_of_more_at, kind, label)
+
+    def _happened_after(self, told: datetime | None, kind: EventKind, label: str | None) -> bool:
         return told is not None and any(event.at > told for event in self.pull.events_of(kind, label=label))
 
 
 def tidy(ctx: Context, pull: Pull, on_trunk: bool) -> None:
     """Finishes a clean-up, or does one for a landing by another system. `on_trunk`: a trunk commit names it."""
     labels = ctx.settings.labels
-    last = [each.kind for _, each in record.records(pull, "landed", "reverted")][-1:]
+    records = [found for _, found in record.records(pull, "landed", "reverted")]
+    told = Landed(pull, records[-1].commit) if records and records[-1].kind == "landed" else None
     unfinished = pull.is_open or not pull.has_label(labels.merged) or pull.has_label(labels.merging)
-    if unfinished and (on_trunk or last == ["landed"]):
+    if (unfinished and (on_trunk or told)) or (told and told.has_new_head):
         landing = ledger.standing(spans.locate(ctx, pull)[1])
         if landing and not _asked_again(pull, landing):
             finish_stack(ctx, landing, None)
@@ -86,7 +100,7 @@ def _observed(ctx: Context, landing: Landing) -> Landed:
     landed = Landed(pull, landing.commit.sha)
     if not landed.told_at:
         landed = replace(landed, late=last_instant.since(landing.commit, pull))
-    elif landed.told_of_more_at or not pull.is_open or landed.undone(EventKind.REOPENED):
+    elif landed.told_of_more_at or landed.undone(EventKind.REOPENED) or not (pull.is_open or landed.has_new_head):
         return landed
     return replace(landed, unlanded=unlanded.commits(ctx.clone, pull, landing.commit.sha))
 
@@ -150,12 +164,16 @@ def _comments(
     if not is_news:
         return
     names = [commit.sha for commit in landed.unlanded[: words.MAX_COMMITS]]
-    answer = Record(kind="landed" if landed.commit else "end", commit=landed.commit, names=names)
+    pins = {pull.number: Pin(head=pull.head, base=pull.base_branch)}
+    answer = (
+        Record(kind="landed", commit=landed.commit, names=names, pins=pins) if landed.commit else Record(kind="end")
+    )
     if said and pull.number == said.number:
         answer = answer.model_copy(update={"command": said.key, "ends": said.key, "to": said.by})
     others = [(other.pull.number, other.commit) for other in every[:-1]] if top else []
+    news = words.landed(pull, landed.commit, others, decision, ctx.settings, ctx.repo, ctx.handle)
     parts = [
-        words.landed(pull, landed.commit, others, decision, ctx.settings, ctx.repo, ctx.handle),
+        "" if landed.told_at else news,
         words.left_over(landed.unlanded, ctx.repo),
         words.changed_late(landed.late, ctx.handle),
     ]
@@ -168,16 +186,17 @@ def _comments(
 
 def _steps(ctx: Context, landed: Landed, top: bool) -> Iterator[Write]:
     pull, labels = landed.pull, ctx.settings.labels
+    stale = [labels.merging, labels.reverted] if landed.commit else [labels.merging] * top
     if landed.is_partial:
         # GitHub takes the commit's "resolved: URL" for a closing keyword. It cannot reopen one whose branch is gone.
-        told = landed.told_of_more_at
-        if not pull.is_open and not (told and any(event.at > told for event in pull.events_of(EventKind.CLOSED))):
+        if not pull.is_open and not landed.overruled(EventKind.CLOSED):
             yield replace(writes.reopen(pull), may_fail=True)
+        if not landed.overruled(EventKind.LABELED, labels.merged):
+            stale.append(labels.merged)
     elif landed.commit:
         if not pull.has_label(labels.merged) and not landed.undone(EventKind.UNLABELED, labels.merged):
             yield writes.label(pull, ctx.own_label(labels.merged))
         if pull.is_open and not landed.undone(EventKind.REOPENED):
             yield writes.close(pull)
-    stale = [labels.merging, labels.reverted] if landed.commit else [labels.merging] * top
     if ids := ctx.labels.ids([name for name in stale if pull.has_label(name)]):
         yield writes.unlabel(pull, ids)
