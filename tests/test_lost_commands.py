@@ -213,3 +213,18 @@ def test_it_does_not_unlock_for_a_status_comment_that_nobody_asked_for(world):
     world.lock(pull)
     assert not world.sweep()
     assert "merge normally" in world.say(pull, "@mergebot status") and pull.locked
+
+
+def test_a_command_typed_right_under_a_quote_is_not_lost(world):
+    pull = world.pull(ci=RUNNING)
+    assert "under a quote" in world.say(pull, f"> Is it ready?\n{MERGE}") and "merging" not in pull.label_names
+    world.say(pull, MERGE)
+    assert not world.say(pull, "> @mergebot cancel\nWhy would we?\n```\n> a\n@mergebot cancel\n```")
+    assert "cancelled" in world.say(pull, "> It rewrites the index.\n@mergebot cancel") and not lands(world, pull)
+
+
+def test_a_label_command_that_did_nothing_is_told_after_the_landing_too(world):
+    pull = world.pull()
+    world.say(pull, MERGE)
+    assert NOT_RUN in world.say(pull, "Sorry, @mergebot label bug")
+    assert not world.say(pull, f"All it took was {MERGE}")

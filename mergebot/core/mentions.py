@@ -37,20 +37,18 @@ def find_commands(body: str, handles: Sequence[str]) -> tuple[Command, ...]:
 
 
 def command_lines(body: str, handles: Sequence[str]) -> tuple[Mention, ...]:
-    """Finds the lines that start with a handle."""
+    """Finds the lines that start with a handle. Right under a quote, only `cancel` counts."""
     return _command_lines(body, tuple(handles)) if "@" in body else ()
 
 
 def stray_lines(body: str, handles: Sequence[str]) -> tuple[Mention, ...]:
-    """Finds what would be a right command, if other words did not come before it on its line."""
+    """Finds what would be a right command, if it did not follow other words on its line, or a quote above it."""
     return _stray_lines(body, tuple(handles)) if "@" in body else ()
 
 
 @functools.lru_cache(256)
 def _command_lines(body: str, handles: tuple[str, ...]) -> tuple[Mention, ...]:
-    opening, lines = _opening(handles), _lines(body)
-    matches = {number: match for number, line in enumerate(lines) if (match := opening.match(line))}
-    found = [_read(match) for match in _spoken(lines, matches)]
+    found = [line for line, in_quote in _openings(body, handles) if not in_quote or isinstance(line.command, Cancel)]
     if len(found) <= MAX_COMMANDS:
         return tuple(found)
     too_many = Mistake(f"A comment may hold {MAX_COMMANDS} commands at most, so I ran none but `cancel`.", "help")
@@ -65,7 +63,8 @@ def _stray_lines(body: str, handles: tuple[str, ...]) -> tuple[Mention, ...]:
     matches = {
         number: match for number, line in enumerate(lines) if not opening.match(line) and (match := last.match(line))
     }
-    found = []
+    quoted = [line for line, in_quote in _openings(body, handles) if in_quote]
+    found = [line for line in quoted[:MAX_COMMANDS] if not isinstance(line.command, Cancel | Mistake)]
     for match in _spoken(lines, matches)[:MAX_COMMANDS]:
         line = _read(match, closers="*_) ")
         # "Use @mergebot cancel to stop it" parses, since any words may follow `cancel`.
@@ -73,6 +72,21 @@ def _stray_lines(body: str, handles: tuple[str, ...]) -> tuple[Mention, ...]:
         if not isinstance(line.command, Mistake) and not in_a_sentence:
             found.append(line)
     return tuple(found)
+
+
+@functools.lru_cache(256)
+def _openings(body: str, handles: tuple[str, ...]) -> tuple[tuple[Mention, bool], ...]:
+    """Finds the lines that start with a handle, each with whether Markdown draws it into the quote above.
+
+    It does that where no blank line parts them, though the line has no `>` and its author seldom meant it.
+    """
+    opening, lines = _opening(handles), _lines(body)
+    matches = {number: match for number, line in enumerate(lines) if (match := opening.match(line))}
+    parted = [f"{line}\n" if line.lstrip().startswith(">") else line for line in lines]
+    spoken = _spoken(lines, matches)
+    typed = spoken if parted == lines else _spoken(parted, matches)
+    outside = set(spoken)
+    return tuple((_read(match), match not in outside) for match in typed)
 
 
 def _mention(handles: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from mergebot.core import mentions, record
 from mergebot.core.edits import EditedComment, changed_at
-from mergebot.core.grammar import Cancel, CherryPick, Command, Merge, Mistake, Revert
+from mergebot.core.grammar import Cancel, CherryPick, Command, Label, Merge, Mistake, Revert, Unlabel
 from mergebot.core.mentions import Mention
 from mergebot.core.model import Comment, Thread, is_bot
 from mergebot.core.request import LAPSE, key_prefix, may_command
@@ -57,7 +57,7 @@ def find(thread: Thread, settings: Settings, me: str, now: datetime, swept_at: d
         lines = [
             line
             for line in lines
-            if (thread.is_open or isinstance(line.command, Revert | CherryPick))
+            if (thread.is_open or isinstance(line.command, Revert | CherryPick | Label | Unlabel))
             and not _is_overtaken(line.command, later, handles)
             and _was_for_me(line, comment, thread, me, now, swept_at)
         ]

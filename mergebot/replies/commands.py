@@ -9,7 +9,7 @@ from mergebot.core.text import code, codes, link, one_line
 from mergebot.core.unheard import Lost
 
 _WHY_LOST = {
-    Lost.MID_LINE: "a command must start its line",
+    Lost.MID_LINE: "a command must start its line, and not be right under a quote",
     Lost.EDITED: "it was edited, and I run no command but `cancel` from an edited comment",
     Lost.LAPSED: "it was over a day old when I first read it",
 }
