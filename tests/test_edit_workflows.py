@@ -167,6 +167,22 @@ DOCKER = "uses: docker/build-push-action@v6, with: {push: \"${{ github.event_nam
         ("x: {uses: ./.github/workflows/called.yml, with: {go: true}}", False, False),
         ("x: {uses: acme/shared/.github/workflows/ci.yml@v1, secrets: inherit}", True, False),
         ("x: {if: \"contains(github.ref, 'main')\", environment: live}", True, False),
+        ("x: {steps: [run: 'curl -X POST ${{ secrets.HOOK }}']}", True, False),
+        ("x: {steps: [{uses: ./.github/actions/finish, with: {key: '${{ secrets.NPM_TOKEN }}'}}]}", True, False),
+        ("x: {env: {ALL: '${{ toJSON(secrets) }}'}, steps: [run: ./go.sh]}", True, False),
+        ("x: {permissions: {contents: write}, steps: [run: ./go.sh]}", True, False),
+        ("x: {permissions: write-all, steps: [run: ./go.sh]}", True, False),
+        ("x: {permissions: {id-token: write}, steps: [uses: codecov/a@v5, uses: azure/login@v2]}", True, False),
+        ("x: {uses: ./.github/workflows/keyed.yml, secrets: inherit}", True, False),
+        ("x: {steps: [{uses: a/b@v1, with: {dry-run: \"${{ github.event_name != 'push' }}\"}}]}", True, False),
+        ("x: {steps: [run: npm publish --dry-run && npm publish]}", False, False),
+        ("x: {steps: [run: kubectl -n live apply -f .]}", False, False),
+        ("x: {steps: [{uses: nick-fields/retry@v3, with: {command: npm publish}}]}", False, False),
+        ("x: {steps: [uses: acme/actions/setup-and-deploy@v1]}", False, False),
+        ("x: {strategy: {matrix: {t: [deploy]}}, steps: [run: 'make ${{ matrix.t }}']}", False, False),
+        ("x: {env: {A: '${{ secrets.GITHUB_TOKEN }}', B: '${{ secrets.TURBO_TOKEN }}'}, steps: [run: a]}", True, True),
+        ("x: {steps: [{if: github.ref == 'refs/heads/main', run: 'a ${{ secrets.HOOK }}'}]}", True, True),
+        ("x: {steps: [run: pytest tests/deploy secrets.py, run: docker build -f deploy/Dockerfile .]}", True, True),
         ("x: {uses: ./.github/workflows/called.yml, with: {go: false}}", True, True),
         ("x: {uses: acme/shared/.github/workflows/ci.yml@v1, permissions: {contents: read}}", True, True),
         ("deploy: {if: github.ref == 'refs/heads/main', environment: live}", True, True),
@@ -180,7 +196,8 @@ DOCKER = "uses: docker/build-push-action@v6, with: {push: \"${{ github.event_nam
 )  # fmt: skip
 def test_it_never_widens_what_deploys_or_publishes(edit, job, on_stacks, on_candidates):
     called = "on: workflow_call\njobs: {x: {if: inputs.go, steps: [run: kubectl apply -f .]}}"
-    out = edit(f"{MAIN_ONLY}jobs: {{{TEST}, {job}}}", called=called)
+    keyed = "on: workflow_call\nenv: {KEY: '${{ secrets.KEY }}'}\njobs: {x: {steps: [run: ./go.sh]}}"
+    out = edit(f"{MAIN_ONLY}jobs: {{{TEST}, {job}}}", called=called, keyed=keyed)
     assert ("gh/**" in events()["pull_request"]["branches"]) == on_stacks
     assert (QUEUE in events()["push"]["branches"]) == on_candidates
     assert ("`init` leaves that to you" not in out) == on_candidates
@@ -190,6 +207,13 @@ def test_a_job_that_waits_for_trunk_or_a_tag_is_not_started_by_a_new_push_trigge
     for condition in ("github.event_name == 'push'", "github.ref == 'refs/heads/main'"):
         text = f"on: {{pull_request: null, push: {{tags: [v*]}}}}\n{JOBS}  up: {{if: {condition}, steps: [run: a]}}"
         assert "the job `up` would run there too" in edit(text) and CI.read_text() == text
+
+
+def test_a_workflow_that_says_it_deploys_too_gets_a_push_only_if_that_job_is_known(edit):
+    text = f"name: Test and deploy\n{MAIN_ONLY}{JOBS}"
+    assert "no job shows" in edit(text) and QUEUE not in events()["push"]["branches"]
+    edit(text + "  live: {if: github.ref == 'refs/heads/main', environment: live}")
+    assert QUEUE in events()["push"]["branches"]
 
 
 def test_a_release_workflow_gets_nothing(edit):

@@ -1,6 +1,6 @@
 """A repository's workflow files, and the occasions on which the bot needs them to run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from mergebot.core import workflows, yamlfile
 from mergebot.core.runs import covers_workflow
 from mergebot.core.settings import Settings
 from mergebot.core.text import code
-from mergebot.core.workflows import Occasion, PlannedJob, Workflow, Workflows, candidates
+from mergebot.core.workflows import JobDefinition, Occasion, PlannedJob, Workflow, Workflows, candidates
 from mergebot.core.workflows.occasions import PULL_EVENTS
 from mergebot.setup import workflow as bot_workflow
 from mergebot.setup.yaml_edits import readable
@@ -78,6 +78,13 @@ class Files:
     def jobs(self, workflow: Workflow, occasion: Occasion) -> list[PlannedJob]:
         """Lists the jobs that may run, if the occasion starts the workflow."""
         return [job for job in self.workflows.plan(workflow.path, occasion).jobs if job.runs is not False]
+
+    def definitions(self, workflow: Workflow, job: PlannedJob) -> Iterator[tuple[Workflow, JobDefinition]]:
+        """Lists the jobs that call this one, and then itself, each with its file."""
+        for id_ in job.key:
+            definition = workflow.jobs[id_]
+            yield workflow, definition
+            workflow = self.workflows.by_path.get(definition.uses.removeprefix("./"), workflow)
 
     @property
     def pull(self) -> Occasion:

@@ -133,7 +133,7 @@ def _trigger_gap(files: Files, lack: Lack, workflow: Workflow, occasion: Occasio
     gap = Gap(lack, workflow, tuple(edits))
     if risk := publishing.widened(files, workflow, occasion):
         advice = (
-            "First give whatever deploys or publishes an `if:` on `github.ref`. "
+            "First give whatever deploys or publishes an `if:` on `github.ref`, or add it yourself if nothing does. "
             f"If the workflow tests nothing, list {code(workflow.name)} under `checks.ignored` instead."
         )
         return replace(gap, obstacle=risk, advice=advice)
@@ -153,18 +153,10 @@ def _matrix_gaps(files: Files) -> Iterator[Gap]:
         if occasion is None or publishing.is_for_releases(workflow):
             continue
         for job in files.jobs(workflow, occasion):
-            for home, definition in _definitions(files, workflow, job):
+            for home, definition in files.definitions(workflow, job):
                 if (home.path, definition.id) not in found and _stops_early(definition):
                     found[home.path, definition.id] = _matrix_gap(home, definition)
     yield from found.values()
-
-
-def _definitions(files: Files, workflow: Workflow, job: PlannedJob) -> Iterator[tuple[Workflow, JobDefinition]]:
-    """Lists the jobs that call this one, and then itself, each with its file."""
-    for id_ in job.key:
-        definition = workflow.jobs[id_]
-        yield workflow, definition
-        workflow = files.workflows.by_path.get(definition.uses.removeprefix("./"), workflow)
 
 
 def _stops_early(job: JobDefinition) -> bool:
