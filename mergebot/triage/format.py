@@ -55,7 +55,6 @@ class Format:
 
     name: ClassVar[str]
     command: ClassVar[str | None] = None  # a regex for a command that runs this tool and nothing else
-    summarises = True  # a run of it without its closing summary is incomplete
     stops = ""  # what any failure of it is, if that cuts the job short
     anywhere: ClassVar[bool] = False  # its rules apply inside another tool's test run too
     wraps: ClassVar[bool] = False  # what it runs has failures of its own to report
@@ -151,7 +150,7 @@ class Format:
 
     def finish(self) -> None:
         """The step is over."""
-        if self.summarises and self.began is not None and len(self.step.open_runs) < 2:
+        if self.began is not None and len(self.step.open_runs) < 2:
             self.step.open_runs.append(OpenRun(self.name, self.began, bool(self.found)))
 
 
@@ -168,7 +167,7 @@ def one_line(name: str, pattern: str, *cues: str, builds: bool = False, summary:
     def total(self: Format, line: Line, match: Match) -> None:
         self.end(line, int(match[1]))
 
-    members = {"name": name, "stops": BUILD_ERROR if builds else "", "summarises": bool(summary), "failure": failure}
+    members = {"name": name, "stops": BUILD_ERROR if builds else "", "failure": failure}
     return type(name, (Format,), members | ({"total": on(*summary)(total)} if summary else {}))
 
 

@@ -57,7 +57,7 @@ def reported(step: Step, *, parsed: bool) -> tuple[Failure, ...]:
     """
     rows = step.output.rows([(step.first, step.last)], MAX_STRAYS)
     earlier = [row for row in step.alarms if not rows or row[0] < rows[0][0]]
-    lines = list(printed.lines((row for row in earlier + rows if not parsed or "FAIL" in row[1]), details=False))
+    lines = printed.lines((row for row in earlier + rows if not parsed or "FAIL" in row[1]), details=False)
     telling = set(printed.naming(lines)[1])
     return tuple(line.failure() for line in lines if line.number in telling)
 
@@ -94,7 +94,7 @@ def _parsed(step: Step) -> Reading:
         step.doubt(f"{step.name} printed too many alarming lines to compare")
     earlier = [row for row in step.alarms if row[0] < reach and holds(spans, row[0])]
     warnings_fail = any(wording.makes_warnings_fatal(text) for _, text in rows)
-    lines = _without_set_up(step, list(printed.lines(earlier + rows, details=warnings_fail)))
+    lines = _without_set_up(step, printed.lines(earlier + rows, details=warnings_fail))
     found = _recognised(step)
     measured = [line.failure() for line in lines if wording.shortfall(line.masked)]
     return replace(
@@ -119,7 +119,7 @@ def _unparsed(step: Step) -> Reading:
     spans = _outside(step, [] if step.mixed else step.clean_runs)
     too_long = size(spans) > MAX_UNPARSED
     rows = step.output.rows(spans, MAX_STRAYS if too_long else MAX_UNPARSED)
-    lines = list(printed.lines(rows))
+    lines = printed.lines(rows)
     if any(wording.shortfall(line.masked) for line in lines[-NEAR_THE_END:]):  # the table above it is no failure
         lines = [line for line in lines if line.complains or not wording.is_table_row(line.text)]
     unread = _outside(step, step.explained + step.runs)  # the lines of another failure cannot name this one
@@ -128,7 +128,7 @@ def _unparsed(step: Step) -> Reading:
     if not step.recognised and (fault := next((line for line in ending if faults.is_fault(line.text)), None)):
         return _faulted(step, Failure(scrub.signature("", "", fault.text), fault.number))
 
-    if len(rows) < size(spans):
+    if too_long or len(rows) < size(spans):
         step.doubt(f"{step.name} printed too much to compare line by line")
     if step.exit_code in _NOT_FOUND:
         step.stop("a command that could not be run")
@@ -141,9 +141,12 @@ def _unparsed(step: Step) -> Reading:
 
     eligible = {line.number for line in own if not step.script.echoes(line.text)}
     naming, telling = ([number for number in found if number in eligible] for found in printed.naming(lines))
-    ends_telling = bool(telling and ending) and telling[-1] >= ending[0].number
+    told = set(telling)
+    convincing = any(line.number in told for line in ending) or any(
+        line.number in told and wording.marks_a_test(line.text) for line in own
+    )
     failed = FailedStep(
-        step.key, step.name, step.first, step.last, step.exit_code, False, tuple(naming), tuple(telling), ends_telling
+        step.key, step.name, step.first, step.last, step.exit_code, False, tuple(naming), tuple(telling), convincing
     )
     return replace(_recognised(step), printed=tuple(line.failure() for line in lines), steps=(failed,))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +25,7 @@ class Printed:
     context: str  # its prefix, and the file that a line above it names
     marked: bool  # as an error, by the runner; or it is a change in a diff
     complains: bool
+    about_file: bool = False  # it is clearly about the file in `context`, and did not merely come after its name
 
     @property
     def is_mild(self) -> bool:
@@ -44,9 +45,9 @@ class Printed:
         return Failure(self.signature, self.number, figure=figure and Figure(self.context + figure[0], figure[1]))
 
     def stray(self) -> Failure:
-        """Gives the line as it is compared beside a format's failures: only a complaint keeps its numbers."""
+        """Gives the line as it is compared beside a format's failures: a mild one loses its figures."""
         blurred = scrub.shape(self.masked)
-        if blurred == self.masked or self.complains or wording.shortfall(self.masked):
+        if blurred == self.masked or not self.is_mild or wording.shortfall(self.masked):
             return self.failure()
         return Failure(scrub.shortened(self.context + blurred), self.number)
 
@@ -56,16 +57,36 @@ class _Headings:
 
     def __init__(self) -> None:
         self.file = ""
+        self.heading = ""  # the line that named it
         self.indent = 0
         self.fresh = False  # the last line said that the file is being checked
         self.in_diff = False
+        self.below: list[Printed] = []
 
-    def is_diff(self, line: str) -> bool:
+    def starts_diff(self, line: str) -> bool:
         if named := _DIFF_FILE.match(line):
             self.file, self.in_diff = named[1], True
-            return False
-        self.in_diff = self.in_diff and line.startswith(("+", "-", " ", "@@", "\\")) and not line.startswith("--- ")
+        return bool(named)
+
+    def is_in_diff(self, line: str) -> bool:
+        if self.in_diff and (line.startswith("--- ") or not line.startswith(("+", "-", " ", "@@", "\\"))):
+            self.file, self.in_diff = "", False
         return self.in_diff
+
+    def _start(self, heading: str, file: str, indent: int) -> None:
+        # A message between `Checking a.py` and `Checking b.py` is about a.py. After the last, it may be about all.
+        if self.below and wording.without_names(heading) == wording.without_names(self.heading):
+            for line in self.below:
+                line.about_file = True
+        self.file, self.heading, self.indent, self.below = file, heading, indent, []
+        self.fresh = not wording.is_listed(heading)
+
+    def claim(self, line: Printed, *, indented: bool) -> None:
+        """Notes a line that has been put under the current file."""
+        starts_with_file = self.heading.startswith(self.file) or wording.is_listed(self.heading)
+        listed = starts_with_file and indented and line.complains and not wording.advises(line.text)
+        line.about_file = self.in_diff or listed or bool(_PLACE.match(line.text)) or wording.cites_a_rule(line.text)
+        self.below.append(line)
 
     def file_of(self, text: str, indent: int) -> str:
         """Gives the file that a line is about, if the line does not name one itself."""
@@ -74,12 +95,12 @@ class _Headings:
             return ""
         if "." in text and (named := wording.FILE.search(text, 0, wording.GIST)):
             if text.count(" ") < _HEADING_WORDS and not wording.complains(text):
-                self.file, self.indent, self.fresh = named[0], indent, not wording.is_listed(text)
+                self._start(text, named[0], indent)
                 return ""
             if indent <= self.indent:
                 self.file = ""
             return self.file
-        if not self.file or self.in_diff:
+        if not self.file:
             return ""
         if indent > self.indent or _PLACE.match(text):
             return self.file
@@ -89,8 +110,9 @@ class _Headings:
         return self.file if wording.names_something(masked) or (fresh and not wording.count(masked)) else ""
 
 
-def lines(rows: Iterable[Row], *, details: bool = True) -> Iterator[Printed]:
+def lines(rows: Iterable[Row], *, details: bool = True) -> list[Printed]:
     """Gives the lines that could be failures. Without `details`, frames, excerpts and tables are left out too."""
+    found = []
     tools: dict[str, _Headings] = defaultdict(_Headings)
     for number, whole in rows:
         mark = _MARK.match(whole)
@@ -100,7 +122,9 @@ def lines(rows: Iterable[Row], *, details: bool = True) -> Iterator[Printed]:
             continue
         headings = tools[name]
         marked = bool(mark and "error" in mark.groups())
-        if headings.is_diff(line):
+        if headings.starts_diff(line):
+            file = ""
+        elif headings.is_in_diff(line):
             file, marked = headings.file, line.startswith(("+", "-"))
             if not marked and not wording.complains(text):  # the lines around a change move with any edit nearby
                 continue
@@ -111,7 +135,10 @@ def lines(rows: Iterable[Row], *, details: bool = True) -> Iterator[Printed]:
             if not marked and wording.is_routine(text):
                 continue
         context = prefixes.label(name) + (f"{scrub.line(file)}: " if file else "")
-        yield Printed(number, text, scrub.line(text), context, marked, marked or wording.complains(text))
+        found.append(Printed(number, text, scrub.line(text), context, marked, marked or wording.complains(text)))
+        if file:
+            headings.claim(found[-1], indented=line[0].isspace())
+    return found
 
 
 def naming(step: Sequence[Printed]) -> tuple[list[int], list[int]]:
@@ -121,8 +148,8 @@ def naming(step: Sequence[Printed]) -> tuple[list[int], list[int]]:
     introduced = False  # the line above a list of files says what is wrong with them
     for at, line in enumerate(step):
         listed = wording.is_listed(line.text)
-        suspect = not line.is_mild or bool(wording.shortfall(line.masked))
-        if (suspect or at >= len(step) - _MILD_LINES) and (weight := _weight(line, warnings_fail=warnings_fail)):
+        suspect = not line.is_mild or at >= len(step) - _MILD_LINES
+        if suspect and (weight := _weight(line, warnings_fail=warnings_fail)):
             names.append(line.number)
             if weight == "tells" or (weight == "names" and listed and introduced):
                 tells.append(line.number)
@@ -133,11 +160,10 @@ def naming(step: Sequence[Printed]) -> tuple[list[int], list[int]]:
 
 def _weight(line: Printed, *, warnings_fail: bool) -> Literal["tells", "names", "warns", None]:
     """Says how much a line shows of a failure."""
-    points_at_something = line.complains or _PLACE.match(line.text) or wording.cites_a_rule(line.text)
-    under_file = points_at_something and wording.FILE.search(line.context) and not wording.is_closing(line.masked)
+    under_file = line.about_file and not line.is_mild and not wording.is_closing(line.masked)
     if not under_file and not wording.names_something(line.masked):
         return None
     diagnostic = under_file or wording.is_diagnostic(line.text)
     if not (warnings_fail or line.marked) and wording.is_warning(line.text):
         return "warns" if diagnostic else None
-    return "tells" if line.complains or diagnostic or wording.shortfall(line.masked) else "names"
+    return "tells" if line.complains or diagnostic or wording.measures(line.masked) else "names"

@@ -44,7 +44,7 @@ class FailedStep:
     parsed: bool = True  # formats have read all its failures, so its other lines are only strays
     naming: tuple[int, ...] = ()  # the lines that name something, such as a file or a test
     telling: tuple[int, ...] = ()  # those that also say that something is wrong with it
-    ends_telling: bool = False  # one of those is near the step's end
+    convincing: bool = False  # one of those marks a failed test or is near the end, so it needs no passing run
 
     @property
     def unread(self) -> str:
@@ -94,7 +94,7 @@ def beyond(reading: Reading, passing: Passing | None) -> Reading:
             usual_lines |= usual
             named = [] if step.parsed else _unusual(step, lines, usual)
         else:
-            telling = set(step.telling if step.ends_telling else ())
+            telling = set(step.telling if step.convincing else ())
             named = [line for line in lines if line.line in telling]
         failures += named
         if not step.parsed and not named:

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from mergebot.triage import outcome, prefixes, printed, scrub, wording
+from mergebot.triage import annotated, outcome, printed, scrub, streams, wording
 from mergebot.triage.formats import faults
-from mergebot.triage.output import Row, Span
+from mergebot.triage.output import Row
 from mergebot.triage.patterns import Patterns
-from mergebot.triage.reading import Annotation, Failure, Passing, Reading
+from mergebot.triage.reading import Annotation, Passing, Reading
 from mergebot.triage.script import Script
-from mergebot.triage.step import MAX_FAILURES, TIME_OUT, LimitError, Step
+from mergebot.triage.step import MAX_FAILURES, LimitError, Step
 from mergebot.triage.steps import Splitter
 
-VERSION = 5  # goes up whenever a log may read differently, since readings are cached
+VERSION = 6  # goes up whenever a log may read differently, since readings are cached
 MAX_BYTES = 1 << 30
 MAX_PRINTED = 100_000  # lines that are kept of one log
 
@@ -27,7 +27,7 @@ def read_log(chunks: Iterable[bytes], patterns: Sequence[str] = (), annotations:
     except LimitError as error:
         # Half a list of failures would pass for `new` or for a baseline, and it is neither.
         reading = Reading(doubt=str(error))
-    return _with_files(_with_runners_word(reading, annotations, time_limit), annotations)
+    return annotated.with_files(annotated.with_runners_word(reading, annotations, time_limit), annotations)
 
 
 def read_check(text: str, patterns: Sequence[str] = (), annotations: Sequence[Annotation] = ()) -> Reading:
@@ -43,7 +43,7 @@ def read_check(text: str, patterns: Sequence[str] = (), annotations: Sequence[An
         if wording.shortfall(line.masked) or wording.is_diagnostic(line.text)
     }
     failures = [*reading.failures, *(line for line in reading.printed if line.line in naming)]
-    failures += [_annotation(note, 1) for note in annotations if _has_file(note)]
+    failures += [annotated.as_failure(note, 1) for note in annotations if annotated.has_file(note)]
     doubt = None if reading.doubt in [step.unread for step in reading.steps] else reading.doubt
     if not failures and not reading.infra:
         doubt = "its text names no failure"
@@ -91,7 +91,7 @@ def _failed_steps(splitter: Splitter, chunks: Iterable[bytes]) -> Iterator[Readi
             step.doubt("the log ends before its last step does")
         shows_something = step.script.text or step.exit_code or step.findings or step.faults or step.alarms
         if cut_off or (step.failed and shows_something) or (not count and (step.failed or step.unfinished)):
-            reading = outcome.reading(_behind_prefixes(splitter, step) or step)
+            reading = outcome.reading(streams.reread(splitter, step) or step)
             count += 1
             parsed &= all(failed.parsed for failed in reading.steps)
         elif count and step.script.text:
@@ -105,62 +105,6 @@ def _failed_steps(splitter: Splitter, chunks: Iterable[bytes]) -> Iterator[Readi
         if lines > MAX_PRINTED:
             raise LimitError(f"its failing steps printed more than {MAX_PRINTED:,} lines that no format reads")
         yield reading
-
-
-def _behind_prefixes(splitter: Splitter, step: Step) -> Step | None:
-    """Reads a step again with each prefix's lines apart, if the formats then find failures behind a prefix."""
-    length = step.last - step.first + 1
-    if step.faults or step.timed_out or length > outcome.MAX_UNPARSED:
-        return None
-    if not prefixes.any_in(step.output.rows(outcome.unaccounted(step), outcome.MAX_STRAYS)):
-        return None
-    rows = step.output.rows([(step.first, step.last)], length)
-    if len(rows) < length:
-        return None
-    whole = Step(step.script, step.first, step.key)
-    whole.output, whole.last, whole.exit_code = step.output, step.last, step.exit_code
-    if step.unfinished and step.doubted:
-        whole.doubt(step.doubted)
-    for name, stream in prefixes.streams(rows).items():
-        part, *more = splitter.steps(["\n".join(text for _, text in stream).encode() + b"\n"], Step(Script()))
-        if more or part.last != len(stream):  # it printed what looks like a step's boundary
-            return None
-        _absorb(whole, part, [number for number, _ in stream], prefixes.label(name))
-    return whole if whole.recognised and whole.recognised >= step.recognised else None
-
-
-def _absorb(whole: Step, part: Step, numbers: Sequence[int], label: str) -> None:
-    """Adds what was read behind one prefix to its step. `numbers` are those lines' numbers in the log."""
-
-    def in_log(spans: Sequence[Span]) -> list[Span]:
-        inside = {number for first, last in set(spans) for number in numbers[first - 1 : last]}
-        return [(number, number) for number in inside]
-
-    for tool in list(part.tools.values()):
-        tool.finish()
-    for found in part.findings:
-        failure = found.failure
-        figure = failure.figure and replace(failure.figure, name=label + failure.figure.name)
-        line = numbers[min(failure.line, len(numbers)) - 1]
-        whole.add(
-            replace(found, failure=replace(failure, signature=label + failure.signature, line=line, figure=figure))
-        )
-    whole.alarms = sorted(whole.alarms + [(numbers[number - 1], label + text) for number, text in part.alarms])
-    whole.alarm_lost = max(whole.alarm_lost, part.alarm_lost and numbers[part.alarm_lost - 1])
-    whole.explained += in_log(part.explained)
-    whole.runs += in_log(part.runs)
-    whole.clean_runs += in_log(part.clean_runs)
-    whole.preambles += in_log(part.preambles)
-    whole.open_runs += [replace(run, began=numbers[run.began - 1]) for run in part.open_runs]
-    whole.crashed |= part.crashed
-    if part.findings:
-        whole.launched = part.launched
-    if part.handed_over:
-        whole.hand_over(mixed=part.mixed)
-    if part.doubted:
-        whole.doubt(part.doubted)
-    if part.stopped_by:
-        whole.stop(part.stopped_by, part.keep_going)
 
 
 def _joined(readings: Sequence[Reading]) -> Reading:
@@ -189,58 +133,3 @@ def _joined(readings: Sequence[Reading]) -> Reading:
         printed=tuple(line for reading in readings for line in reading.printed),
         steps=steps,
     )
-
-
-def _with_runners_word(reading: Reading, annotations: Sequence[Annotation], time_limit: str) -> Reading:
-    """Adds a time limit or a fault that only an annotation gives, since the log stops short or is missing."""
-    if reading.timed_out:
-        return reading
-    end = reading.steps[-1].last if reading.steps else 1
-    if time_limit:
-        failure = Failure(scrub.signature("time-out", "", faults.limit_in(time_limit)), max(end, 1))
-        return Reading(
-            (*reading.failures, failure),
-            cut_short=True,
-            doubt="the log does not show where it ran out of time",
-            timed_out=True,
-            stopped_by=TIME_OUT,
-        )
-    said = [
-        Failure(scrub.signature("", "", note.message), 1) for note in annotations if faults.is_runners(note.message)
-    ]
-    if not said or (reading.infra and not faults.is_cancellation(reading.infra)):
-        return reading
-    fault = faults.gravest(said).signature
-    cancellation = faults.is_cancellation(fault)
-    if cancellation and reading.infra:
-        return reading
-    # What the interrupted step had printed is no failure. A step that had ended with an exit code did fail.
-    ended = tuple(step for step in reading.steps if step.exit_code is not None)
-    return replace(
-        reading,
-        infra=fault,
-        infra_line=None,
-        doubt=f"the job did not run properly: {fault}",
-        cancelled=cancellation and not reading.failures,
-        printed=tuple(line for line in reading.printed if any(step.first <= line.line <= step.last for step in ended)),
-        steps=ended,
-    )
-
-
-def _with_files(reading: Reading, annotations: Sequence[Annotation]) -> Reading:
-    """Adds the annotations whose file the log does not give: the runner prints `::error file=a::b` as only `b`."""
-    notes = [note for note in annotations if _has_file(note)]
-    if not notes or not reading.steps:
-        return reading
-    named = "\n".join(line.signature for line in reading.failures + reading.printed)
-    after = reading.steps[-1].last + 1
-    strays = [_annotation(note, after) for note in notes if note.path.rpartition("/")[2] not in named]
-    return replace(reading, printed=reading.printed + tuple(strays))
-
-
-def _has_file(note: Annotation) -> bool:
-    return note.path not in ("", ".github")  # GitHub's path for an annotation that has none
-
-
-def _annotation(note: Annotation, line: int) -> Failure:
-    return Failure(scrub.signature("", note.path, note.message[:4096]), line)

@@ -87,12 +87,12 @@ _IN_MESSAGES = [
 # A line that no format has read may come from anywhere in a tool's output, so more of it varies.
 _IN_LINES = [
     _mask("://", r"(://[^\s?]++\?)\S+", r"\1<id>"),  # signed addresses
-    _mask(".", r"^[.sx]*+[FE][.sxFE]*(?= \[|$)", _marks),
+    _mask(".", r"(?<!\S)(?=[.sxFE]*\.)[.sx]*+[FE][.sxFE]*+(?= \[|$)", _marks),
     _mask("/s/", r"/s/[a-z0-9]{13}\b", "/s/<id>"),  # Gradle's build scans
     _mask("seconds)", r"\([\d.]+=[^()]* seconds\)", "(<time>)"),  # tox
     _mask("nox > ", r",? (?:took|in) (?:<time>|an? \w+|\d+ \w+)", ""),  # nox, which leaves out a short time
     _mask("has been rated at ", r"(has been rated at ).*", r"\1<n>"),  # pylint, whose messages are each compared
-    _mask("20", r"20(?<!\d20)\d\d([-/.]?)[01]\d\1[0-3]\d(?:[-_T.]?\d\d(?:[-_:]?\d\d){1,2})?(?!\d)", "<time>"),
+    _mask("20", r"20(?<!\d20)\d\d([-/.]?)[01]\d\1[0-3]\d(?:[-_T.]?\d\d(?:[-_:]?\d\d){1,2}(?:_\d+Z)?)?(?!\d)", "<time>"),
     _mask("<time>", r"\d\d[-/]\d\d(?:[-/]\d{2,4})?[ ,]+<time>", "<time>"),
     _mask(" <time>", rf"(?:\w{{3}},? )?(?:{_MONTH} +\d\d?|\d\d?[ -]{_MONTH}),?(?:[ -]\d{{4}})? <time>", "<time>"),
     _mask("<time>", r"(?:\d+:)?<time>(?:,? (?:<time>|[AP]M\b))*", "<time>"),
@@ -105,9 +105,11 @@ _NUMBERS_IN_LINES = [
     _mask("(", r"\( *\d+/\d+\)", "(<n>)"),
     _mask(") ", r"^\d+\) ", "<n>) "),
     _mask("eed", r"([Ss]eed[ :=]+)\d+", r"\1<n>"),
+    _mask(" of ", r" of \d+ (tests|specs|files|checks)\b", r" of <n> \1"),
+    _mask("=", r"(passe[sd]|successes|tests|total|skipped)=\d+", r"\1=<n>"),
     _mask(", ", r"\d(?<![\w.]\d)\d*+ (spec|test|example|run|scenario|check)s?,", r"<n> \1s,"),
     _mask("@@ ", r"@@ -[\d,]+ \+[\d,]+ @@.*", "@@"),
-    _mask("", r"^(>? ?)(?:\d+:\d+(?= )|\d+(?= ?[|│]))", r"\1<n>"),  # a place in a file named above
+    _mask("", r"^(>? ?)(?:\d+:\d+(?= )|\d+(?= ?[|│]|: ))", r"\1<n>"),  # a place in a file named above
     _mask("file:", r"file:\d+", "file"),  # Makefile, Dockerfile
     _mask("ol", r"([Cc]ol(?:umn)?):? \d+", r"\1 <n>"),
     _mask("$", r"(\$(?:Proxy|Lambda\$|\d*))\d+", r"\1"),  # classes that the JVM makes up
@@ -117,7 +119,7 @@ _NUMBERS_IN_LINES = [
     # How many things are in order changes with every test or file that is added.
     _mask(
         " ",
-        r"\d(?<![\w.]\d)\d*+ (?:(?:source )?(?:files?|tests?|specs?) )?"
+        r"\d(?<![\w.]\d)\d*+ (?:(?:source )?(?:files?|tests?|specs?|scenarios?|steps?|features?) )?"
         r"(passed|passing|successful|skipped|deselected|total|checked|inspected|cached|assertions|examples|completed"
         r"|already formatted|(?:would be )?left unchanged)\b",
         r"<n> \1",
@@ -135,7 +137,7 @@ _ITEM = r"'[^']*+'|-?\d++"
 _SET = re.compile(rf"(?<=\{{)(?:{_ITEM})(?:, (?:{_ITEM}))++(?=\}})")
 _SET_DIFFERENCE = re.compile(rf"(?:(?<= set:)|(?<= the first:)|(?<= the second:))(?: (?:{_ITEM}))++")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_FIGURE = re.compile(r"(?!(?<![^\s=(])0(?![\w:-]|\.\d))\d+(?:[.,]\d+)*")
+_FIGURE = re.compile(r"(?<!\w)(?!(?<![^\s=(])0(?![\w:-]|\.\d))\d+(?:[.,]\d+)*")
 
 
 def _masked(text: str, masks: Sequence[Mask]) -> str:

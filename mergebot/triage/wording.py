@@ -25,12 +25,12 @@ _THROWN_OR_CROSSED = re.compile(r"Error\b|Exception\b|[✖✗✘✕❌×]|\[warn
 
 # Lines that say that something passed. A test's name may hold any word.
 _PASSED = re.compile(
-    r"(?:[✓✔√✅] |ok\s+\S|PASS(?:ED)?\b|Passed \S|--- (?:PASS|SKIP): |=== (?:RUN|CONT|PAUSE|NAME) |\? +\t"
+    r"(?:[✓✔√✅] |\. +\w+$|ok\s+\S|PASS(?:ED)?\b|Passed \S|--- (?:PASS|SKIP): |=== (?:RUN|CONT|PAUSE|NAME) |\? +\t"
     r"|\[ +(?:RUN|OK) +\])"
     r"|(?:\S++ )?[sxX]*+\.[.sxX]*+(?: ++\[ *\d+%\])?$"
 )
 _ENDS_PASSED = re.compile(
-    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)|\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
+    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)| \[OK\]|\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
     r"(?: +[(\[][^()\[\]]*[)\]])*$"
 )
 # Lines that say what is being done, and so depend on the caches and on the files that a change adds.
@@ -47,7 +47,7 @@ _PROGRESS = re.compile(
     r"|[0-9a-f]{12}: |sha256:|DONE [\d.]+s|CACHED$|cache (?:hit|miss|bypass)|\d+ actionable tasks?:|Starting a Gradle"
     r"|--- \S+:\S+ \(\S+\) @ |(?:[\d.]+(?:/[\d.]+)? ?[kKM]?B *)+$)"  # Maven
 )
-_PROGRESS_MARK = re.compile(r" passed\b|B/s|\.\.\.(?:\d+%| \[ *\d+%\])|━━|██|%\|")
+_PROGRESS_MARK = re.compile(r" passed\b|B/s|\.\.\.(?:\d+%| \[ *\d+%\])|━ +\d|██|%\|")
 _NOTICE = re.compile(
     r"##\[(?:endgroup|debug|command)|\[command\]|npm (?:warn|WARN|notice)|\[notice\]|\W*$|\[[A-Z]+\]$"
     r"|(?:[\w-]+ ){0,4}[Cc]ache (?:not found|restored|Size:|key:|entry)|Restored .* (?:with|from cache) key"
@@ -63,7 +63,7 @@ _TABLE_ROW = re.compile(r"(?:  |\t|\| ?)[\d.]++ ?(?:%|\w{0,5})(?: |$)")
 
 _FILE = r"(?:[A-Za-z]:)?[\w@.~/\\<>+-]*[\w>]\.[A-Za-z]\w{0,9}\b"
 FILE = re.compile(rf"(?<![\w@.~/\\<>+:-]){_FILE}")
-_LISTED = re.compile(rf"(?:[-*•] |--> |[MADRU?]{{1,2}} +|[a-z ]+: +)?(?:{_FILE}[:\d]*|[\w.-]+(?:/[\w.-]+)+/?)$")
+_LISTED = re.compile(rf"(?:[-*•>] |--> |[MADRU?]{{1,2}} +|[a-z ]+: +)?(?:{_FILE}[:\d]*|[\w.-]+(?:/[\w.-]+)+/?)$")
 _DIAGNOSTIC = re.compile(rf"(?:\S+ ){{0,2}}?{_FILE}(?::\d+|\(\d+[,)]|:\[\d+|:? line \d+)\S*\s+\S")
 _NAME = re.compile(
     r"\w\w\.[A-Za-z]|\w\.[a-z]{2}|\w\.[ch]\b|[a-z]/\.?[a-z]{2}\w|(?<!\S)/\w|\w::\w|[^\W\d_]_[^\W_]"
@@ -88,7 +88,7 @@ _DEAD_LINK = re.compile(r"(?i)\b(?:links?|40\d|410)\b")
 _CLOSING = re.compile(
     r"(?i)\bexit(?:ed|ing)?(?: with)?(?: (?:code|status|value))?[ :=(]+-?\d|non-zero|\bcode:? \d|^\S*make\S*: \*\*\* \["
     r"|^npm (?:error|ERR!) (?:command|lifecycle|failed at)|ELIFECYCLE|command failed|^\$ |^> \S+@|\[\d\]> |^\++ "
-    r"|^failed: +\S+#|(?:^| )[.sx]*[FE][.sxFE]*(?: \[<n>\])?$"
+    r"|^failed: +\S+#|build\.xml(?::\d+)?: (?:.* failed|.* returned: \d+)$|(?:^| )[.sx]*[FE][.sxFE]*(?: \[<n>\])?$"
 )
 _RULE = re.compile(r"\b[A-Z]{1,4}-?\d{3,}\b")
 _ADVICE = re.compile(r"(?i)\b(?:please|run|fix)\b")
@@ -105,10 +105,14 @@ _STOPS = re.compile(
 
 _NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,12})?(?!\w|\.\d)")
 _SHORTFALL = re.compile(
-    r"(?i)(?:.*cover(?:age|ed)\b)(?:.*(?:not (?:reached|met|meet)|less than|below|but expected min))"
+    r"(?i)(?!.*\b(?:patch|diff|new code)\b)"  # that measures other lines on trunk
+    r"(?:.*cover(?:age|ed)\b)(?:.*(?:not (?:reached|met|meet)|less than|below|but expected min))"
     r"|[\d.]+% \(target [\d.]+%\)$"
 )
-_OVER_LIMIT = re.compile(r"(?i)\d ?(?:%|[kmg]i?b\b).*\b(?:exceed|over|above|below|less than|limit|budget|threshold)")
+_OVER_LIMIT = re.compile(
+    r"(?i)^(?!.*\b(?:patch|diff|new code)\b).*\d ?(?:%|[kmg]i?b\b)"
+    r".*\b(?:exceed|over|above|below|less than|limit|budget|threshold)"
+)
 _COUNTED = re.compile(r"(\d{1,9}) (error|problem|failure|issue|offense|violation|warning|failed|file)s?\b")
 
 
@@ -156,6 +160,11 @@ def is_diagnostic(text: str) -> bool:
     return bool(_DIAGNOSTIC.match(text[:GIST]))
 
 
+def marks_a_test(text: str) -> bool:
+    """Says whether a line has the mark that test runners put on a failed test."""
+    return bool(re.search(r"\bFAIL(?:ED|URE)?\b|^[✖✗✘✕] ", text))
+
+
 def cites_a_rule(text: str) -> bool:
     return bool(_RULE.search(text))
 
@@ -195,7 +204,12 @@ def names_something(text: str) -> bool:
         return not _CLOSING.search(text)
     if _BUG.search(text) or _BAD_VALUE.search(text):
         return not _CLOSING.search(text)
-    return bool(_is_shortfall(text) or _OVER_LIMIT.search(text))
+    return measures(text)
+
+
+def measures(text: str) -> bool:
+    """Says whether a line gives a figure that misses its target."""
+    return bool(_is_shortfall(text) or _OVER_LIMIT.match(text[:GIST]))
 
 
 def _is_shortfall(text: str) -> bool:

@@ -21,6 +21,7 @@ def _runs(path):
 
 
 RUNS = {path.stem: _runs(path) for path in sorted((Path(__file__).parent / "outputs").glob("*.txt"))}
+UNPARSED = {path.stem: _runs(path) for path in sorted((Path(__file__).parent / "unparsed").glob("*.txt"))}
 
 
 def step(output, command="./ci.sh", code=1):

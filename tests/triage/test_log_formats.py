@@ -80,7 +80,7 @@ def test_bare_output_reads_like_a_job_log(tool):
             "CartTest#test_total",
             "CartTest#",
         ),
-        ("gradle", "gradle: CartTest > total: java.lang.AssertionError", "CartTest > total", "CartTest >"),
+        ("gradle", "gradle: :test CartTest > total: java.lang.AssertionError", "CartTest > total", "CartTest >"),
     ],
 )
 def test_a_failure_has_its_place_kind_test_and_line(tool, signature, test, line):
@@ -114,6 +114,7 @@ def test_cut_short(tool, variant, cut_short):
         ("mypy", r"(?<=Found )2"),
         ("ruff", r"(?<=Found )2"),
         ("clang-ninja", r"1(?= error generated)"),
+        ("nextest", r"1(?= failed, )"),
         ("ctest", r"2(?= tests failed)"),
         ("googletest", r"2(?= tests, listed)"),
         ("cargo-build", r"2(?= previous)"),
@@ -142,6 +143,100 @@ def test_a_count_above_what_was_read_is_never_excused(tool, count):
     head = job(step(re.sub(count, "9", run.output), run.command))
     assert read(head).doubt
     assert verdict(head, log_of(run)) != "broken_trunk"
+
+
+@pytest.mark.parametrize(
+    ("output", "script", "stopped_by", "keep_going"),
+    [
+        (RUNS["pytest-x"]["base"].output, "pytest -x", "`pytest -x`", "leaving out `-x` and `--maxfail`"),
+        (RUNS["cargo-test"]["base"].output, "cargo test", "a stop at the first failure", "`--no-fail-fast`"),
+        (
+            RUNS["nextest"]["base"].output.replace(" 2 tests run", " 2/9 tests run"),
+            "x",
+            "a stop at the first failure",
+            "`--no-fail-fast`",
+        ),
+        (
+            RUNS["mypy"]["base"].output + "make: *** [Makefile:2: lint] Error 1",
+            "make lint test",
+            "a stop at the first failure",
+            "`make -k`",
+        ),
+        (RUNS["mypy"]["base"].output + "make: *** [Makefile:2: lint] Error 1", "make -k lint test", "", ""),
+        (
+            RUNS["turbo"]["base"].output.replace("successful, 2", "successful, 3"),
+            "x",
+            "a stop at the first failure",
+            "`turbo run --continue`",
+        ),
+        (
+            RUNS["gradle"]["base"].output.replace(":test", ":cart:test"),
+            "gradle test",
+            "a stop at the first failure",
+            "`--continue`",
+        ),
+        (RUNS["gradle"]["base"].output.replace(":test", ":cart:test"), "gradle test --continue", "", ""),
+        (RUNS["pip"]["base"].output, "pip wheel .", "a build error", ""),
+    ],
+    ids=["pytest", "cargo", "nextest", "make", "make -k", "turbo", "gradle", "gradle --continue", "pip"],
+)
+def test_a_reading_says_what_stopped_the_job_and_how_to_go_on(output, script, stopped_by, keep_going):
+    reading = read(job(step(output, script)))
+    assert (reading.cut_short, reading.stopped_by, reading.keep_going) == (bool(stopped_by), stopped_by, keep_going)
+
+
+@pytest.mark.parametrize("prefix", ["tests-1  | ", "@acme/web:test: ", "packages/web test: ", "[0] ", "#12 3.141 "])
+@pytest.mark.parametrize("tool", ["pytest", "jest", "go-test"])
+def test_a_known_tool_is_read_behind_a_prefix_and_between_anothers_lines(tool, prefix):
+    def log(variant):
+        rows = RUNS[tool][variant].output.splitlines()
+        return job(step("".join(f"{prefix}{row}\ndb-1  | Waiting for connections\n" for row in rows)))
+
+    tests = [failure.test for failure in read(log_of(RUNS[tool]["base"])).failures]
+    assert [failure.test for failure in read(log("base")).failures] == tests
+    assert [verdict(log(variant), log("base")) for variant in ("same", "new", "kind")] == ["broken_trunk", "new", "new"]
+
+
+def test_the_same_failure_in_another_package_is_new():
+    base = log_of(RUNS["turbo"]["base"])
+    assert verdict(base.replace("a:test: ", "c:test: "), base) == "new"
+
+
+@pytest.mark.parametrize(
+    ("tool", "file", "other"),
+    [
+        ("mocha", "cart.test.js", "tax.test.js"),
+        ("minitest", "cart_test.rb", "tax_test.rb"),
+        ("googletest", ".cc", "2.cc"),
+        ("gradle", ":test", ":slowTest"),
+    ],
+)
+def test_namesake_tests_in_two_places_stay_apart(tool, file, other):
+    base = log_of(RUNS[tool]["base"])
+    assert verdict(base.replace(file, other), base) == "new"
+
+
+def test_ctest_without_its_tests_output_is_never_excused():
+    log = job(step("1/1 Test #1: cart ....***Failed 0.1 sec\n0% tests passed, 1 tests failed out of 1", "ctest"))
+    assert verdict(log, log) == "unknown"
+
+
+def test_pytest_without_its_tests_names_is_never_excused():
+    log = job(step("=== FAILURES ===\nlib/case.py:8: AssertionError: 21 != 22\n=== 1 failed in 0.1s ===", "pytest"))
+    assert verdict(log, log) == "unknown"
+
+
+def test_a_go_test_binary_has_no_package_line():
+    log = job(step("=== RUN   TestSum\n    sum_test.go:3: got 1\n--- FAIL: TestSum (0.00s)\nFAIL"))
+    assert (signatures(log), read(log).cut_short) == (["go test: TestSum: sum_test.go: got 1"], False)
+
+
+def test_another_statement_that_fails_in_the_same_words_is_not_excused():
+    def report(source):
+        return f"=== FAILURES ===\n___ test_a ___\n>   {source}\nE   assert 404 == 200\n" + pytest_output("test_a")
+
+    base = report("assert paid.status == 200")
+    assert [verdict(base, base), verdict(report("assert login.status == 200"), base)] == ["broken_trunk", "unknown"]
 
 
 def test_msvc():

@@ -13,6 +13,7 @@ BRIEF = (
     "bus.cc:2: Failure\nno stop\n[  FAILED  ] Bus.Fare (16 ms)\n"
     "[==========] 2 tests from 1 test suite ran. (16 ms total)\n[  PASSED  ] 1 test."
 )
+QUNIT = "not ok 1 a\n  ---\n  message: failed\n  actual  : 21\n  expected: 22\n  stack: |\n    at t.js\n  ...\n1..1"
 GOLD = "a.o:bus.c:function go: error: undefined reference to 'zone'\ncollect2: error: ld returned 1 exit status"
 
 
@@ -22,6 +23,7 @@ GOLD = "a.o:bus.c:function go: error: undefined reference to 'zone'\ncollect2: e
         (PYTEST, "pytest: t.py::test_a: KeyError: no stop near depot"),
         (CARGO, "cargo test: a: src/lib.rs: no stop near depot"),
         (MOCHA, "tap: a: no stop near depot"),
+        (QUNIT, "tap: a: message: failed actual : 21 expected: 22"),
         (RSPEC, "rspec: a: no stop"),
         (BRIEF, "googletest: Bus.Fare: bus.cc: Failure no stop"),
         (GOLD, "cc: bus.c: undefined reference to 'zone'"),
@@ -35,3 +37,40 @@ def test_a_signature_has_the_whole_message_and_no_more(output, signature):
 
 def test_an_error_annotation_of_an_unknown_tool_is_never_passed_over():
     assert verdict(job(step(f"::error file=a.sh::unused\n{PYTEST}")), job(step(PYTEST))) == "unknown"
+
+
+@pytest.mark.parametrize("output", [PYTEST, CARGO, MOCHA, RSPEC, BRIEF])
+@pytest.mark.parametrize(
+    "filler", ["\n     and so on, for a long while" * 700, " and so on" * 700], ids=["lines", "a line"]
+)
+def test_failures_that_differ_late_in_a_long_message_stay_apart(output, filler):
+    head, base = (job(step(output.replace("no stop", f"no stop{filler} {word}"))) for word in ("north", "south"))
+    assert [verdict(base, base), verdict(head, base)] == ["broken_trunk", "new"]
+
+
+def test_a_report_too_long_to_reach_its_end_is_not_excused_by_its_start():
+    filler = "\n  and so on, for a long while" * 10_000
+    head, base = (job(step(PYTEST.replace("no stop", f"no stop{filler}\n  {word}"))) for word in ("north", "south"))
+    assert verdict(head, base) == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("assert '5 seconds' == '1 second'", "assert '9 seconds' == '1 second'"),
+        ("got 2s, want 1s", "got 9s, want 1s"),
+        ("assert 'ab12cd3' == 'x'", "assert 'ab12cd4' == 'x'"),
+    ],
+)
+def test_a_compared_value_is_kept_though_it_looks_like_a_time_or_an_id(one, other):
+    assert verdict(PYTEST.replace("no stop", one), PYTEST.replace("no stop", other)) == "new"
+
+
+@pytest.mark.parametrize(
+    "link", ["The above exception was the direct cause of", "During handling of the above exception,"]
+)
+def test_the_message_of_a_cause_counts(link):
+    def report(key):
+        return f"=== FAILURES ===\n___ test_a ___\nE   KeyError: {key}\n\n{link} x:\n\nE   OSError: no\n{PYTEST}"
+
+    assert [verdict(report(key), report("'a'")) for key in ("'a'", "'b'")] == ["broken_trunk", "new"]

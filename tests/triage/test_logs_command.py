@@ -66,6 +66,23 @@ def test_a_log_saved_in_another_form_is_named(logs, tmp_path, content, cause):
     assert cause in text
 
 
+def test_a_passing_run_narrows_an_unknown_tools_lines(logs, tmp_path):
+    for name, output in {"green": "", "red": "a.go", "worse": "a.go\nb.go"}.items():
+        (tmp_path / name).write_text(job(step(f"Formatting with gofmt\n{output}", code=int(bool(output)))))
+
+    def verdict(head, *more):
+        return json.loads(logs(head, "--against", "red", "--json", *more)[1])["verdict"]
+
+    assert verdict("red") == "unknown"
+    assert [verdict(head, "--passing", "green") for head in ("red", "worse")] == ["broken_trunk", "new"]
+    assert "Is it a run of the same job?" in logs("red", "--passing", "base.log")[1]
+
+
+def test_a_stray_line_is_quoted(logs, tmp_path):
+    (tmp_path / "stray.log").write_text((tmp_path / "base.log").read_text() + "cart.py lacks a licence\n")
+    assert "trunk does not print it: cart.py lacks a licence" in logs("stray.log", "--against", "base.log")[1]
+
+
 def test_pattern(logs):
     assert "Never excused" in logs("links.log")[1]
     assert "pattern: dead link" in logs("links.log", "--pattern", "^dead link")[1]

@@ -22,7 +22,6 @@ class Crash(Format):
     name = "crash"
     anywhere = True
     stops = CRASH
-    summarises = False
 
     def crash(self, line: Line, where: str, what: str) -> None:
         interrupt(self.step, line)
@@ -65,7 +64,6 @@ class Timeout(Format):
     name = "time-out"
     anywhere = True
     stops = TIME_OUT
-    summarises = False
 
     @on(r"timeout: sending signal ")
     @on(r"Command took >")

@@ -112,7 +112,6 @@ def _said_earlier(line: Line, test: str) -> list[str]:
 class GoBuild(Format):
     name = "go"
     stops = BUILD_ERROR
-    summarises = False
 
     @on(r"(?:vet: )?(\S+\.go):\d+:\d+: (.*)", PLACE)
     def error(self, line: Line, match: Match) -> None:

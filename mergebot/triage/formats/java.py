@@ -181,8 +181,7 @@ class Gradle(Format):
         # By default Gradle gives no message, so only the place tells one assertion from another.
         place = re.match(r"[\w.$]+ at (\w+\.\w+:\d+)", said)
         said = re.sub(r" at \w+\.\w+:\d+", "", said)
-        project = self.task.rpartition(":")[0]
-        self.fail(line, f"{project} {match[1]}", said, test=match[1], at=place[1] if place else "")
+        self.fail(line, f"{self.task} {match[1]}", said, test=match[1], at=place[1] if place else "")
 
     @on(r"\d+ tests? completed, (\d{1,9}) failed", NUMBER)
     def total(self, line: Line, match: Match) -> None:

@@ -19,7 +19,6 @@ _GOLD = r"(?:\S+\.o:)?([^\s:]+):function [^:]*: error: (undefined reference to '
 class Compiler(Format):
     name = "cc"
     stops = BUILD_ERROR
-    summarises = False
 
     def reset(self) -> None:
         self.stated = 0
@@ -67,7 +66,6 @@ Msvc = one_line(
 class CMake(Format):
     name = "cmake"
     stops = BUILD_ERROR
-    summarises = False
 
     @on(r"CMake Error(?: (?:at|in) (.*?)(?::\d+)?(?: \(\w+\))?)?:(?: (.*))?$")
     def error(self, line: Line, match: Match) -> None:
@@ -80,7 +78,6 @@ class Make(Format):
     name = "make"
     wraps = True
     stops = BUILD_ERROR
-    summarises = False
 
     def reset(self) -> None:
         self.deepest = -1

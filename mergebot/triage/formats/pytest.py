@@ -15,7 +15,7 @@ from mergebot.triage.step import CRASH, LOAD_ERROR, MAX_FAILURES
 _REPORT_ENDS = r"_++ (?![_ ]*$).* _++$|=++ .* =++$|-+ (?:Captured|generated|coverage)|!!+ "
 _LISTING_ENDS = (
     r"(?:FAILED|ERROR|SUB[A-Z]+|PASSED|SKIPPED|XFAIL|XPASS|RERUN)\b|[=!]+ |\d+ [a-z]+.* in [\d.]+s"
-    r"| +(?:\+ +(?:where|and) |Use -v|Full diff)"
+    r"| +(?:\+ +(?:where|and) |Use -v|Full diff)|Results \("
 )
 _COUNTS = r"(?:\d+ [a-z][a-z /]*+|no tests \w+|\d+/\d+ tests collected)"
 _PROGRESS_FAILED = re.compile(r"(?:\S+ )?[.sxXR]*[FE][.sxXRFE]*(?: +\[.*\])?$|.*\b(?:FAILED|ERROR)\b")
@@ -55,7 +55,10 @@ class Pytest(Format):
         self.flush()
         if not line.text.startswith("="):  # -q
             self.trace_back(line, tally(match[1], "failed|passed|errors?|skipped|xfailed|xpassed"), DOTS)
-        self.end(line, tally(match[1], "failed|errors?|subtests failed"))
+        stated = tally(match[1], "failed|errors?|subtests failed")
+        if stated and not self.found:
+            self.step.doubt("pytest does not name the tests that failed, as `-rfE` would")
+        self.end(line, stated)
         return True
 
     @on(r"=+ (FAILURES|ERRORS|short test summary info) =+$", "^=")
@@ -189,9 +192,7 @@ def _message(body: list[str]) -> str:
             start = marked.pop()
         lines = [text[1:].strip() for text in until(body[start:], r"(?!E(?:  |$))")]
         lines = [text for text in lines if not text.startswith("Omitting ")] or [""]
-        # A syntax error starts with its place and its source.
-        kind = next((at for at, text in enumerate(lines) if re.match(r"\w+Error\b", text)), 0)
-        said = gist(lines[kind if lines[0].startswith('File "') else 0 :], r"\+ +(?:where|and) |Use -v|Full diff")
+        said = gist(lines, r"\+ +(?:where|and) |Use -v|Full diff")
         return with_source(said, body[:start]) + causes(body[:start])
     if native := exception(body):
         return native

@@ -42,7 +42,6 @@ class Traceback(Format):
     name = "python"
     anywhere = True
     stops = CRASH
-    summarises = False
     error_line = 0
 
     @on(r"Traceback \(most recent call last\):$")
@@ -142,13 +141,13 @@ def _first_statement(report: list[str]) -> str:
 
 
 def causes(lines: list[str]) -> str:
-    """The kinds of the exceptions that led to the last one, whose own message may be the same for any of them."""
-    kinds = [
-        first(reversed(lines[:at]), r"(?:E +)?([A-Za-z_][\w.]*)(?::(?!\d)|$)(?<!^E)", 40)
+    """Gives the exceptions that led to the last one, whose own message may be the same for any of them."""
+    earlier = [
+        first(reversed(lines[:at]), r"(?:E +)?(?!E$)([A-Za-z_][\w.]*(?::(?!\d).*|$))", 40)
         for at, text in enumerate(lines)
-        if text.startswith("The above exception was the direct cause")
+        if text.startswith(("The above exception was the direct cause", "During handling of the above exception"))
     ]
-    return "".join(f", caused by {kind[1]}" for kind in kinds[-5:] if kind)
+    return "".join(f", caused by {cause[1]}" for cause in earlier if cause)
 
 
 def with_source(message: str, frames: list[str]) -> str:

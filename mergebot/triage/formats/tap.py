@@ -101,14 +101,14 @@ class Tap(Format):
 
 
 def _said(details: list[str]) -> str:
-    """The comments, or the YAML keys that hold the error and not its place or duration."""
+    """The comments, or the YAML block without the error's place and duration."""
     if details and not first(details, r" *(?:---$|#)", len(details)):  # mocha prints plain text
         return gist(details, r" +at .*[:(]")
     kept, depth, keep = [], None, False
     for text in details:
-        key = re.match(r"( *)(\w+):", text)
+        key = re.match(r"( *)(\w+) *:", text)
         if key and depth in (None, len(key[1])):
-            depth, keep = len(key[1]), key[2] in _KEYS
+            depth, keep = len(key[1]), key[2] not in _PLACES_AND_TIMES
         if text.lstrip().startswith("#"):
             kept.append(text.lstrip(" #"))
         elif keep and text.strip() != "...":
@@ -116,7 +116,10 @@ def _said(details: list[str]) -> str:
     return gist(kept)
 
 
-_KEYS = {"error", "message", "name", "code", "diff", "expected", "actual", "found", "wanted", "exitCode", "signal"}
+_PLACES_AND_TIMES = {
+    *("at", "location", "source", "stack", "fileName", "lineNumber", "columnNumber", "line", "column", "origin"),
+    *("duration_ms", "duration", "time", "type", "failureType"),
+}
 
 
 class Prove(Format):

@@ -10,7 +10,6 @@ class Tsc(Format):
     name = "tsc"
     command = "(?:vue-)?tsc"
     stops = BUILD_ERROR
-    summarises = False  # only with --pretty
 
     @on(r"(?=.*error TS)(?:(\S.{0,400}?)(?:\(\d+,\d+\):|:\d+:\d+ -) )?error (TS\d+: .*)", ERROR)
     def error(self, line: Line, match: Match) -> None:
