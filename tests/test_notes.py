@@ -90,3 +90,12 @@ def test_a_landing_under_a_former_name_is_listed_and_another_repositorys_is_not(
     world.commit(message=f"Import\n\nPull Request resolved: {world.hub.url}/acme/other/pull/1")
     listed, rest = world.cli("notes", f"{start}..main", *REPO).out.split("## Needs attention: no pull request")
     assert f"## core\n\n- Spin faster ([#1]({pull.url}))" in listed and "Import" in rest and "Spin" not in rest
+
+
+def test_imports_from_many_repositories_do_not_hide_a_former_name(world):
+    start, pulls = world.sha(), [world.pull(labels=[CORE]) for _ in range(2)]
+    world.hub.repos["acme/gadgets"] = world.repo
+    for url in [f"acme/gadgets/pull/{pull.number}" for pull in pulls] + [f"aa/lib{n}/pull/1" for n in range(10)]:
+        world.commit(message=f"Change\n\nPull Request resolved: {world.hub.url}/{url}", ci=None)
+    out = world.cli("notes", f"{start}..main", *REPO).out
+    assert all(f"]({pull.url})" in out for pull in pulls)

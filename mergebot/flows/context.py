@@ -4,6 +4,7 @@ import contextlib
 import fnmatch
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -104,9 +105,10 @@ class Context:
         return ledger.landings(self.clone, self.repo, tip, pulls)
 
     def recognise(self, messages: Iterable[str], numbers: Collection[int] | None = None) -> None:
-        """Record lines keep the name that the repository had then. Asks GitHub about other names in them."""
+        """Record lines keep the name that the repository had then. Asks GitHub about the commonest other names."""
         named = [pair for text in messages for pair in message.named_pulls(text)]
-        for name in sorted({name for name, number in named if numbers is None or number in numbers})[:_MAX_NAMES]:
+        names = Counter(name for name, number in named if numbers is None or number in numbers)
+        for name, _ in names.most_common(_MAX_NAMES):
             if name not in self._names and not self.repo.is_named(name):
                 self._names[name] = overview.id_of(self.api, name) == self.overview.node_id
 
