@@ -200,12 +200,16 @@ def outdated(request: Request, stack: Stack) -> Ended | None:
         if request.restack:  # the bot's own rebase of a chain moves each base; the pin still holds where it ends up
             moves = [each for each in moves if each.kind is not EventKind.BASE_FORCE_PUSHED and not is_bot(each.actor)]
         if pinned != now[pull.number] or moves:
-            return Ended(f"#{pull.number} got a new base after the command.")
+            return retargeted(pull)
         if any(each.revert and each.revert.committed_at > request.said.at for each in change.reverted):
             return Ended(f"#{pull.number} was reverted after the command.")
     if gone := (request.pins or {}).keys() - now.keys() - set(stack.top.below):
         return Ended(f"#{min(gone)} left the stack after the command.")
     return None
+
+
+def retargeted(pull: Pull) -> Ended:
+    return Ended(f"#{pull.number} got a new base after the command.")
 
 
 def pushed_since(pull: Pull) -> Ended:

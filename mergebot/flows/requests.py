@@ -21,8 +21,11 @@ def ended(ctx: Context, request: Request, pull: Pull, stack: Stack | None) -> En
     """Why the request no longer covers the stack, if it does not."""
     pulls = stack.pulls if stack else [pull]
     why = rules.withdrawn(request, pulls, ctx.settings, ctx.me, ctx.role)
-    if why or stack is None:
+    if why:
         return why
+    if stack is None:  # a new base may be why none was found
+        pinned = (request.pins or {}).get(pull.number)
+        return rules.retargeted(pull) if pinned and pinned.base != pull.base_branch else None
     why = rules.outdated(request, stack)
     if why or request.pins is not None:
         return why
