@@ -295,3 +295,11 @@ def test_a_job_skipped_for_a_label_that_is_gone_is_missed(world):
 def test_a_job_that_waits_for_one_that_may_fail_is_awaited(world, after, answer):
     world.commit(workflow({"lint": {}, "warm": {"continue-on-error": True}, "test": after}))
     assert answer in world.say(world.pull(ci={"lint": PASSING, "warm": RUNNING}), MERGE)
+
+
+def test_a_job_with_a_further_condition_is_missed_only_if_the_pull_request_was_a_draft(world):
+    condition = "!github.event.pull_request.draft && needs.lint.outputs.changed"
+    world.commit(workflow({"lint": {}, "test": {"needs": "lint", "if": condition}}))
+    never, once = (world.pull(draft=draft, ci={"lint": PASSING, "test": "skipped"}) for draft in (False, True))
+    world.mark_ready(once)
+    assert "Landed" in world.say(never, MERGE) and "while it was a draft" in world.say(once, MERGE)

@@ -75,12 +75,17 @@ class ExpectedCi:
     def plan_of(self, run: Run) -> WorkflowPlan:
         return self.on_trunk.plan(run.path, self.occasion.seen_by(run.event))
 
-    def skips_only(self, run: Run, job: Job, skipping: Occasion, running: Occasion) -> bool:
-        """Whether the job's condition rules it out on the one occasion, and makes it run on the other."""
+    def skips_only(self, run: Run, job: Job, skipping: Occasion, running: Occasion) -> bool | None:
+        """Whether the job's condition rules it out on the one occasion, and makes it run on the other.
+
+        None if it is ruled out on the one, and only the run can tell on the other.
+        """
         if run.event not in PULL_EVENTS:
             return False
         then, now = (self.at_head.plan(run.path, each.seen_by(run.event)) for each in (skipping, running))
-        return then.is_ruled_out(job.short_name) and all(planned.runs for planned in now.find(job.short_name))
+        if not then.is_ruled_out(job.short_name) or now.is_ruled_out(job.short_name):
+            return False
+        return all(planned.runs for planned in now.find(job.short_name)) or None
 
     def is_left_out_by_paths(self) -> bool:
         """Whether trunk has CI for pull requests like it, and says that these paths need none."""

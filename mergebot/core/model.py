@@ -84,6 +84,7 @@ class EventKind(StrEnum):
     BASE_CHANGED = "BaseRefChangedEvent"
     BASE_FORCE_PUSHED = "BaseRefForcePushedEvent"
     BASE_FOLLOWED = "AutomaticBaseChangeSucceededEvent"
+    READY = "ReadyForReviewEvent"
 
 
 NEW_BASE = (EventKind.BASE_CHANGED, EventKind.BASE_FORCE_PUSHED, EventKind.BASE_FOLLOWED)

@@ -27,6 +27,7 @@ _EVENTS = {
     EventKind.BASE_CHANGED: ("BASE_REF_CHANGED_EVENT", "previousRefName currentRefName"),
     EventKind.BASE_FORCE_PUSHED: ("BASE_REF_FORCE_PUSHED_EVENT", ""),
     EventKind.BASE_FOLLOWED: ("AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT", "oldBase newBase"),
+    EventKind.READY: ("READY_FOR_REVIEW_EVENT", ""),
 }
 
 

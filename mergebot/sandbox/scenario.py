@@ -235,6 +235,11 @@ class Scenario:
         self._pushed([pull], ci)
 
     @verb
+    def mark_ready(self, pull: Pull) -> None:
+        pull.draft = False
+        issues.record(pull, pull.author, "ReadyForReviewEvent")
+
+    @verb
     def retarget(self, pull: Pull, base: str) -> None:
         pulls.retarget(pull, pull.author, base)
 

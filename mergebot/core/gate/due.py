@@ -50,20 +50,36 @@ def something_ran(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         return
     remedy = stale.how_to_test_again(change, snapshot)
     skipped = [each for each in skipped if not ran_elsewhere(each.job, snapshot.runs[number])]
-    ready = replace(ci.against_trunk, is_draft=False)
-    removed = tuple(event.label for event in change.pull.events_of(EventKind.UNLABELED) if event.label)
-    for how, then, way_on in (
-        ("while it was a draft", replace(ready, is_draft=True), remedy),
-        ("for a label that it no longer has", replace(ready, labels=change.pull.labels + removed), remedy),
-        ("by an `if:` on the base branch", replace(ready, branch=ci.occasion.branch), "Let it run on any base."),
-    ):
-        would_run = [each.job.name for each in skipped if ci.skips_only(each.run, each.job, then, ready)]
-        if would_run and not change.pull.is_draft:
-            yield Blocker(number, f"CI skipped {codes(would_run, 5)} {how}.", way_on, "checks.ignored")
-            return
-    if not ci.absent() and not ci.filtered_out() and not _was_tested(jobs, skipped, ci, snapshot):
+    missed = list(_skipped_for_what_has_changed(skipped, change, ci, remedy))
+    if missed and not change.pull.is_draft:
+        yield missed[0]
+    elif not ci.absent() and not ci.filtered_out() and not _was_tested(jobs, skipped, ci, snapshot):
         reason = f"Every job was skipped ({codes((each.job.name for each in skipped), 3)}), so nothing tested it."
         yield Blocker(number, reason, remedy)
+
+
+def _skipped_for_what_has_changed(
+    skipped: list[JobVerdict], change: Change, ci: ExpectedCi, remedy: str
+) -> Iterator[Blocker]:
+    """Finds the jobs whose `if:` asks about something that will not be so when the change lands."""
+    pull, now = change.pull, replace(ci.against_trunk, is_draft=False)
+    readied, unlabelled = pull.events_of(EventKind.READY), pull.events_of(EventKind.UNLABELED)
+    lost_labels = tuple(event.label for event in unlabelled if event.label)
+    for how, then, ended_by, way_on in (
+        ("while it was a draft", replace(now, is_draft=True), readied, remedy),
+        ("for a label that it no longer has", replace(now, labels=pull.labels + lost_labels), unlabelled, remedy),
+        ("by an `if:` on the base branch", replace(now, branch=pull.base_branch), None, "Let it run on any base."),
+    ):
+        names = []
+        for result in skipped:
+            would_run = ci.skips_only(result.run, result.job, then, now)
+            started = result.run.created_at
+            # Where another part of its condition may be the cause, it must be known that this part was one.
+            was_so = ended_by is None or any(started and event.at > started for event in ended_by)
+            if would_run or (would_run is None and was_so):
+                names.append(result.job.name)
+        if names:
+            yield Blocker(pull.number, f"CI skipped {codes(names, 5)} {how}.", way_on, "checks.ignored")
 
 
 def _was_tested(jobs: list[JobVerdict], skipped: list[JobVerdict], ci: ExpectedCi, snapshot: Snapshot) -> bool:
