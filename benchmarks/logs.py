@@ -166,7 +166,8 @@ def ordinary(rng: random.Random, templates: dict[str, int], count: int) -> bytes
 
 def in_a_step(pages: Iterable[bytes]) -> list[bytes]:
     header = stamped(["##[group]Run ./ci.sh", "./ci.sh", "shell: /usr/bin/bash -e {0}", "##[endgroup]"])
-    return [header, *pages, stamped(["##[error]Process completed with exit code 1.", "Post job cleanup."])]
+    checkout = stamped(["[command]/usr/bin/git log -1 --format=%H", "3f9c0e1d" * 5])
+    return [checkout, header, *pages, stamped(["##[error]Process completed with exit code 1.", "Post job cleanup."])]
 
 
 def output_of(tool: Tool, megabytes: int) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ ERROR = r"error(?![\w=])(?<![_-]error)(?!(?<=[a-z] error) [a-z]+\b)"  # not in a
 FAIL = r"fail(?<!xfail)(?:ed|ures?)?\b"
 PLACE = r"\.(?:pyi?|go):\d+:(?:\d| \[)"
 NUMBER = "^0"  # a line that starts with a count or an ordinal: `3 failed`, `1) `, `2/8`, `75%`, `4:2  error`
-# `^^text` is for a line that a tool prints for every test. Only the first after any other cued line is found.
+# `^^text` is for a line that a tool prints for every test. Only the first after any other cued line need be found.
 _NUMBER = rb"\d++(?:[)%]|[:/]\d++ | [a-z])"
 
 
@@ -27,36 +27,46 @@ class Cues:
         self._words = [(re.compile(word + rb".*+"), rules) for word, rules in words.items()]
         self._numbered = starts.pop(b"0", 0)
         self._starts: dict[bytes, int] = {}
-        for longer in {*starts, *self._repeating}:  # the regex reports the longest start alone
+        for text, rules in self._repeating.items():
+            starts[text] |= rules
+        for longer in starts:  # the regex reports the longest start alone
             self._starts[longer] = 0
             for shorter, rules in starts.items():
                 if longer.startswith(shorter):
                     self._starts[longer] |= rules
-        others = b"".join(rb"(?<!\n%s)" % re.escape(text) for text in self._repeating)
-        tree = b"|".join(_branches(sorted({*starts, *self._repeating})))
-        self._start = re.compile(rb"\n[ \t]*+(?>%s|%s)%s" % (tree, _NUMBER, others))
+        tree = b"|".join(_branches(sorted(starts)))
+        self._start = re.compile(rb"\n[ \t]*+(?>%s|%s)" % (tree, _NUMBER))
+        self._start_but = {
+            text: re.compile(self._start.pattern + rb"(?<!\n%s)" % re.escape(text)) for text in self._repeating
+        }
 
     def find(self, buffer: bytes, start: int, end: int) -> list[tuple[int, int]]:
-        """Where each line with a cue starts, in order, and the rules to try on it."""
-        found = {
-            hit.start() + 1: self._starts.get(hit[0].lstrip(), self._numbered)
-            for hit in self._start.finditer(buffer, start - 1, end)
-        }
+        """Gives where each line with a cue starts, in order, and the rules to try on it."""
+        found: dict[int, int] = {}
+        repeating = b""
+        for hit in self._start.finditer(buffer, start - 1, end):
+            if hit[0][1:] in self._repeating:
+                repeating = hit[0][1:]
+                rest = self._start_but[repeating].finditer(buffer, hit.start(), end)
+                found |= {later.start() + 1: self._rules(later[0]) for later in rest}
+                break
+            found[hit.start() + 1] = self._rules(hit[0])
         lower = buffer[start:end].lower()
         for word, rules in self._words:
             for hit in word.finditer(lower):
                 line = start + lower.rfind(b"\n", 0, hit.start()) + 1
                 found[line] = found.get(line, 0) | rules
-        for text, rules in self._repeating.items():
-            line = buffer.find(b"\n" + text, start - 1, end) + 1
-            for other in sorted(found) if line else ():
+        if repeating:
+            line = 0
+            for other in (start - 1, *sorted(found)):
                 if line <= other:
-                    found[line] = found.get(line, 0) | rules
-                    if not (line := buffer.find(b"\n" + text, other, end) + 1):
+                    if not (line := buffer.find(b"\n" + repeating, other, end) + 1):
                         break
-            if line:
-                found[line] = found.get(line, 0) | rules
+                    found[line] = found.get(line, 0) | self._starts[repeating]
         return sorted(found.items())
+
+    def _rules(self, start: bytes) -> int:
+        return self._starts.get(start.lstrip(), self._numbered)
 
 
 def _branches(words: list[bytes]) -> list[bytes]:

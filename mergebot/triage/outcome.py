@@ -14,6 +14,7 @@ MAX_UNPARSED = 50_000  # lines of a step that no format reads
 MAX_STRAYS = 2_000  # lines beside a format's failures that are compared whatever they say
 SHORT_SET_UP = 40  # lines
 NEAR_THE_END = 50  # lines, leaving out routine ones, stack frames and tables
+FAULT_REACH = 200  # such lines from the end, within which a failed download is taken for the cause
 
 _INTERRUPTED = re.compile(r": (?:KeyboardInterrupt|Interrupt|Terminated|Killed)$")  # how a runner ends a step
 _MARKED = re.compile(  # a test that is only marked as failed: its report was to come at the end
@@ -94,7 +95,17 @@ def _parsed(step: Step) -> Reading:
         step.doubt(f"{step.name} printed too many alarming lines to compare")
     earlier = [row for row in step.alarms if row[0] < reach and holds(spans, row[0])]
     warnings_fail = any(wording.makes_warnings_fatal(text) for _, text in rows)
-    lines = _without_set_up(step, printed.lines(earlier + rows, details=warnings_fail))
+    lines = printed.lines(earlier + rows, details=warnings_fail)
+    if not warnings_fail:  # a build warns about the change's own code, but a check after the tests may fail so
+        tested = max((last for _, last in step.runs), default=step.last)
+        lines = [line for line in lines if line.marked or line.number > tested or not wording.is_remark(line.text)]
+    if all(found.source and found.source.anywhere for found in step.findings):  # only tracebacks and crashes
+        last = step.findings[-1].failure.line
+        if fault := _fault([line for line in lines[-NEAR_THE_END:] if line.number > last]):
+            step.findings = []  # they led up to it
+            return _faulted(step, fault)
+    else:
+        lines = _without_set_up(step, lines)
     found = _recognised(step)
     measured = [line.failure() for line in lines if wording.shortfall(line.masked)]
     return replace(
@@ -124,12 +135,27 @@ def _unparsed(step: Step) -> Reading:
         lines = [line for line in lines if line.complains or not wording.is_table_row(line.text)]
     unread = _outside(step, step.explained + step.runs)  # the lines of another failure cannot name this one
     own = [line for line in lines if holds(unread, line.number)]
-    ending = list(islice((line for line in reversed(own) if not _is_filler(line)), NEAR_THE_END))[::-1]
-    if not step.recognised and (fault := next((line for line in ending if faults.is_fault(line.text)), None)):
-        return _faulted(step, Failure(scrub.signature("", "", fault.text), fault.number))
+    eligible = {line.number for line in own if not step.script.echoes(line.text)}
+    naming, telling = ([number for number in found if number in eligible] for found in printed.naming(lines))
+    told = set(telling)
+    names_a_test = any(line.number in told and wording.marks_a_test(line.text) for line in own)
+    latest = list(islice((line for line in reversed(own) if not _is_filler(line)), FAULT_REACH))[::-1]
+    ending = latest[-NEAR_THE_END:]
+    if not step.recognised and (fault := _fault(ending if names_a_test else latest)):
+        return _faulted(step, fault)
 
     if too_long or len(rows) < size(spans):
         step.doubt(f"{step.name} printed too much to compare line by line")
+    _guess_what_stopped(step, ending)
+    convincing = names_a_test or any(line.number in told for line in ending)
+    failed = FailedStep(
+        step.key, step.name, step.first, step.last, step.exit_code, False, tuple(naming), tuple(telling), convincing
+    )
+    return replace(_recognised(step), printed=tuple(line.failure() for line in lines), steps=(failed,))
+
+
+def _guess_what_stopped(step: Step, ending: list[printed.Printed]) -> None:
+    """Notes the signs that an unknown tool's failure kept the job from testing everything."""
     if step.exit_code in _NOT_FOUND:
         step.stop("a command that could not be run")
     else:
@@ -139,16 +165,10 @@ def _unparsed(step: Step) -> Reading:
     if step.script.has_several_checks or step.launched[0].has_several_checks:
         step.stop("a failed command that may not be the script's last", "a step for each command")
 
-    eligible = {line.number for line in own if not step.script.echoes(line.text)}
-    naming, telling = ([number for number in found if number in eligible] for found in printed.naming(lines))
-    told = set(telling)
-    convincing = any(line.number in told for line in ending) or any(
-        line.number in told and wording.marks_a_test(line.text) for line in own
-    )
-    failed = FailedStep(
-        step.key, step.name, step.first, step.last, step.exit_code, False, tuple(naming), tuple(telling), convincing
-    )
-    return replace(_recognised(step), printed=tuple(line.failure() for line in lines), steps=(failed,))
+
+def _fault(lines: list[printed.Printed]) -> Failure | None:
+    blamed = next((line for line in lines if faults.is_fault(line.text)), None)
+    return Failure(scrub.signature("", "", blamed.text), blamed.number) if blamed else None
 
 
 def _is_filler(line: printed.Printed) -> bool:

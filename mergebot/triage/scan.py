@@ -13,7 +13,7 @@ from mergebot.triage.script import Script
 from mergebot.triage.step import MAX_FAILURES, LimitError, Step
 from mergebot.triage.steps import Splitter
 
-VERSION = 6  # goes up whenever a log may read differently, since readings are cached
+VERSION = 7  # goes up whenever a log may read differently, since readings are cached
 MAX_BYTES = 1 << 30
 MAX_PRINTED = 100_000  # lines that are kept of one log
 

@@ -54,10 +54,12 @@ _NOTICE = re.compile(
     r"|Execution optimizations have been disabled|Please consult deprecation warnings"  # Gradle, if it ran such a task
 )
 _FRAME = re.compile(r"at \S.*[:(]|\.\.\. \d+ (?:more|common frames)|File \".*\", line ")
-# Beside a failure that a format has read, these add nothing: shell traces, source excerpts, compilers' remarks.
+# Beside a failure that a format has read, these add nothing: shell traces, source excerpts, and a logger's lines.
 _DETAIL = re.compile(
-    r"\++ |>? ?\d* *[|│]|--> |= (?:note|help)|(?:\S+: )?(?:warning|note|help)(?:\[\w+\])?: |\S+: In |In file included"
-    r"|\[(?:INFO|WARNING|WARN|DEBUG)\]|(?:INFO|DEBUG)[: ]|w: |Note: |\d+ warnings? generated"
+    r"\++ |>? ?\d* *[|│]|--> |= (?:note|help)|\S+: In |In file included|\[(?:INFO|DEBUG)\]|(?:INFO|DEBUG)[: ]"
+)
+_REMARK = re.compile(
+    r"(?:\S+: )?(?:warning|note|help)(?:\[\w+\])?: |\[WARN(?:ING)?\]|w: |Note: |\d+ warnings? generated"
 )
 _TABLE_ROW = re.compile(r"(?:  |\t|\| ?)[\d.]++ ?(?:%|\w{0,5})(?: |$)")
 
@@ -144,6 +146,11 @@ def is_frame(text: str) -> bool:
 
 def is_detail(text: str) -> bool:
     return bool(_DETAIL.match(text) or _FRAME.match(text) or (is_table_row(text) and not complains(text)))
+
+
+def is_remark(text: str) -> bool:
+    """Says whether a line is a compiler's or a build tool's warning or note."""
+    return bool(_REMARK.match(text))
 
 
 def is_table_row(text: str) -> bool:

@@ -260,8 +260,29 @@ def test_a_missing_module_is_no_network_fault():
     assert (reading.infra, len(reading.failures), reading.cut_short) == (None, 1, True)
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        "WARNING: Retrying (Retry(total=0, connect=None)) after a broken connection\nERROR: No version of left==9.1",
+        "[ERROR] Failed to execute goal on project a: Could not transfer artifact org.acme:left:jar:1.0",
+        'Traceback (most recent call last):\n  File "a.py", line 1, in get\nTimeoutError\n'
+        'Traceback (most recent call last):\n  File "a.py", line 3, in go\nOSError: Read timed out.',
+    ],
+)
+def test_a_failed_download_is_not_excused_though_it_names_something(output):
+    assert verdicts(output, output) == {"infra"}
+
+
+def test_a_builds_warning_is_no_stray_but_one_after_the_tests_is():
+    warning = "a.c:1:1: warning: unused variable 'x'\n"
+    assert [verdict(job(step(output)), BASE) for output in (warning + OLD, OLD + warning)] == [
+        "broken_trunk",
+        "unknown",
+    ]
+
+
 def test_a_network_error_long_before_the_end_is_no_fault():
-    assert read(job(step("error: connection reset by peer\n" + f"{LINT}\n" * 60))).infra is None
+    assert read(job(step("error: connection reset by peer\n" + f"{LINT}\n" * 200))).infra is None
 
 
 @pytest.mark.parametrize(("script", "cut_short"), [("cd db\n./lint", False), ("./lint\npytest", True)])

@@ -15,7 +15,10 @@ _NETWORK = re.compile(
     r"|connection (?:timed out|reset)|tls handshake timeout|i/o timeout|read timed out|toomanyrequests"
     r"|econnreset|etimedout|eai_again|enotfound|error sending request|no space left on device|rate limit exceeded"
     r"|too many requests|50\d server error|bad gateway|service (?:temporarily )?unavailable|gateway time-?out"
-    r"|returned error: (?:429|5\d\d)|http error (?:429|5\d\d)|max retries exceeded with url|transfer failed for)\b"
+    r"|returned error: (?:429|5\d\d)|http error (?:429|5\d\d)|max retries exceeded with url"
+    r"|connect timed out|read operation timed out|socket hang up|esockettimedout|no such host|name or service not known"
+    r"|(?:status(?: code)?|response code|http):? (?:429|50[0234])(?=.*://| from server)|remote host terminated"
+    r"|unknownhostexception|hash sum mismatch)\b"
 )
 _DOWNLOAD = re.compile(
     r"curl: \((?:5|6|7|18|28|35|52|55|56|92)\) "
@@ -24,7 +27,9 @@ _DOWNLOAD = re.compile(
     r"|npm (?:error|ERR!) (?:network|code E(?:429|50\d))"
     r"|fatal: (?:unable to access|early EOF|the remote end hung up)|error: RPC failed"  # git
     r"|error: (?:[Ff]ailed to (?:download|fetch)|Error while fetching)"  # cargo, uv
-    r"|CondaHTTPError"
+    r"|CondaHTTPError|WARNING: Retrying \(Retry\(total=0,"  # conda, and pip's last try
+    r"|\[ERROR\] .*Could not transfer (?:artifact|metadata)"  # Maven
+    r"|(?i:.*(?:failed|unable) to (?:download|fetch|connect to)\b.*://)"
     r"|> Could not (?:GET|HEAD|download) "  # Gradle
 )
 _TIME_LIMIT = r"The (?:job|action)\b.* has (?:exceeded the maximum execution time|timed out)"

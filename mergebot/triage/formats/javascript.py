@@ -20,7 +20,7 @@ class Jest(Format):
         self.tests: set[tuple[str, str]] = set()
         self.repeating = False
 
-    @on(r" ?(PASS|FAIL) +((?:\S+ +)??\S+\.[cm]?[jt]sx?)(?: \(.*\))?$", "^^PASS ", "^PASS ", "^FAIL ")
+    @on(r" ?(PASS|FAIL) +((?:\S+ +)??\S+\.[cm]?[jt]sx?)(?: \(.*\))?$", "^^PASS ", "^FAIL ")
     def suite(self, line: Line, match: Match) -> None:
         self.begin(line)
         self.file = match[2] if match[1] == "FAIL" and not self.repeating else ""
