@@ -12,7 +12,7 @@ anyone else, such as dave, only reads. Each verb moves the sandbox's clock on, s
 Verbs that change GitHub and do not run the bot (mergebot/sandbox/scenario.py):
     pull(title, files, fork=, base=)  chain(parts)  stack(parts, on=)    approved, labelled and green, unless given
                                                                          author=, body=, draft=, approved=, labels=, ci=
-    amend(pull, files, force=)  rebase(pull)  retarget(pull, base)  press_merge(pull)  mark_ready(pull)  close(x)  reopen(x)
+    amend(pull, files, force=)  rebase(pull)  retarget(pull, base)  press_merge(pull)  close(x)  reopen(x)
     commit(files, message, branch=, ci=)  settings(yaml)  branch(name, at)  delete_branch(name)
     approve(pull, by)  review(pull, state, by, body)  dismiss(review)  thread(pull)  lock(x, reason)  unlock(x)
     comment(x, body, by)  edit(comment or x, body)  delete(comment)  label(x, ...)  unlabel(x, ...)  issue(title)
