@@ -3,7 +3,7 @@
 import pytest
 
 from mergebot.sandbox import pulls
-from mergebot.sandbox.objects import Conflict
+from mergebot.sandbox.objects import Conflict, run_git
 
 
 @pytest.fixture(autouse=True)
@@ -22,12 +22,10 @@ def one_run_per_command(world, monkeypatch):
 def merge_trunk_in(world, pull, edits=None):
     """The author's `git merge main`, with `edits` made in the merge. Without edits, a conflict raises Conflict."""
     objects, trunk = world.objects, world.sha()
-    try:
-        tree = objects.apply(objects.merge_base(trunk, pull.head), pull.head, trunk)
-    except Conflict as conflict:
-        if not edits:
-            raise
-        tree = str(conflict).split()[0]
+    merged = run_git(objects.path, "merge-tree", "--write-tree", pull.head, trunk)
+    if merged.returncode and not edits:
+        raise Conflict(merged.stdout.decode())
+    tree = merged.stdout.decode().split()[0]
     who = pull.author.signature(world.clock.now())
     merge = objects.write_commit(objects.edit(tree, edits or {}), [pull.head, trunk], "Merge main", who)
     pulls.move(world.repo, pull.author, {pull.head_ref: merge})

@@ -123,6 +123,15 @@ def test_a_change_that_merged_its_own_landing_does_not_land_by_half(world):
     assert "merged its own landing" in world.say(pull, MERGE) and "fix" not in world.files()
 
 
+def test_a_change_whose_commits_another_merged_does_not_land_again_by_half(world):
+    low, top = world.chain(PARTS)
+    first = low.head
+    world.amend(low, {"more": "1\n"}), world.say(low, MERGE)
+    world.retarget(top, "main"), world.press_merge(top, "merge")
+    world.say(low, REVERT), world.approve(low), world.ci(low)
+    assert f"no longer shows `{first[:7]} Low`" in world.say(low, MERGE) and "more" not in world.files()
+
+
 @pytest.mark.parametrize("how", ["rebased", "button", "relanded"])
 def test_revert_finds_a_dependant_however_it_landed(world, how):
     low, top = (world.stack if how == "rebased" else world.chain)(PARTS)

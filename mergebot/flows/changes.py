@@ -74,6 +74,8 @@ def _of_branch(past: StackPast, shown: Change, below: Sequence[Lower]) -> Change
         return replace(shown, commits=(orig,))
     if isinstance(found, Tangle):
         return words.tangled(pull, found.merge, found.paths, found.lost_edit, trunk)
+    if swallowed := _reverted_in_trunk(past, pull, below):
+        return words.commits_in_trunk(pull.number, swallowed, trunk)
     flaws = list(_unfit_for_a_squash(past, pull, found.commits))
     for lower, commits in strays:
         if lower.number not in past.present(pull) and not past.stands(lower):
@@ -121,6 +123,21 @@ def _strays(past: StackPast, pull: Pull, below: Sequence[Lower]) -> Iterator[tup
             commits = replaced.unreplaced(clone, commits, rewritten, homes)
         if commits:
             yield lower.pull, commits
+
+
+def _reverted_in_trunk(past: StackPast, pull: Pull, below: Sequence[Lower]) -> list[Commit]:
+    """Finds commits of its own that are in trunk's history though their change was reverted.
+
+    A merge commit of a pull request above it brings them there, after its own landing as a squash.
+    """
+    clone, found = past.ctx.clone, []
+    for landing in past.landings(pull.number):
+        if landing.revert and not pull.merge_commit and not history.contains(clone, pull.head, landing.commit.sha):
+            theirs = clone.fetch_surviving(sha for lower in below for sha in lowers.versions(lower.pull, pull))
+            kept = history.beyond(clone, [pull.head], [landing.commit.sha, *theirs])
+            unmerged = history.beyond(clone, [pull.head], [landing.revert.sha, *theirs])
+            found += [commit for commit in _plain(kept) if commit not in unmerged]
+    return list(dict.fromkeys(found))
 
 
 def _plain(commits: Sequence[Commit]) -> list[Commit]:

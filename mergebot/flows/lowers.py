@@ -16,6 +16,7 @@ from mergebot.git import history
 from mergebot.github import branches
 
 _PUSHES_READ = 100
+_CLOSED_READ = 10  # of one branch's pull requests; a long-lived branch has one for every release
 # By head. These outlast a refresh, because the past of a head does not change.
 _once_under = weakref.WeakKeyDictionary[Context, dict[str, list[int]]]()
 
@@ -29,7 +30,8 @@ class Lower:
 def behind(ctx: Context, tenure: Tenure) -> Lower | None:
     """Finds the pull request whose head a base was: the one that was open when the base was taken, else the last."""
     name = head_behind(tenure.branch)
-    links = ctx.remember(("pulls from", name), lambda: branches.pulls_from(ctx.api, name))[-MAX_DEPTH:]
+    links = ctx.remember(("pulls from", name), lambda: branches.pulls_from(ctx.api, name))
+    links = [link for link in links if link.is_open or link in links[-_CLOSED_READ:]]
     ctx.threads([link.number for link in links])
     pulls = [ctx.pull(link.number) for link in reversed(links)]
     if lower := next((pull for pull in pulls if bases.was_open(pull, tenure.since)), None):

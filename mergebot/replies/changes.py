@@ -74,6 +74,11 @@ def holds_unlanded(pull: Pull, lower: int, commits: Sequence[Commit], was_revert
     return Blocker(pull.number, reason, remedy)
 
 
+def commits_in_trunk(number: int, commits: Sequence[Commit], trunk: str) -> Blocker:
+    reason = f"Its diff no longer shows {named(commits)}: a merge took that to {code(trunk)}, where it was reverted."
+    return Blocker(number, reason, f"Cherry-pick all of its commits onto {code(trunk)}, and force-push that.")
+
+
 def holds_dropped(lower: int, commits: Sequence[Commit], handle: str) -> Flaw:
     reason = f"It holds commits that came from #{lower} and do not land with that one: {named(commits)}."
     remedy = (
