@@ -18,7 +18,7 @@ Verbs that change GitHub and do not run the bot (mergebot/sandbox/scenario.py):
     comment(x, body, by)  edit(comment or x, body)  delete(comment)  label(x, ...)  unlabel(x, ...)  issue(title)
     ci(on, jobs, workflow=, app=, stopped=)  finish(on, jobs)  rerun(run)  status(on, context, state)
         jobs: PASSING, RUNNING, failing("test_x"), Result("failure", log), "skipped", or a dict of these by job name
-    grant(login, role)  team(slug, ...)  protect(checks=, approvals=, classic=, ...)
+    mark_ready(pull)  grant(login, role)  team(slug, ...)  protect(checks=, approvals=, classic=, ...)
     clock.advance(seconds)  with clock.held(): ...
     repo.rejected_branches, .closing_keywords, .allow_squash, .private;  hub.quota;  hub.app.permissions
     hub.rename(repo, "owner/name")  hub.private_mode
