@@ -58,6 +58,15 @@ def test_its_deletion_is_not_lost_to_a_merged_revert_of_the_lower_one(world):
     assert "cost it its edit to `shim`" in merge_again(world, top) and "shim" not in world.files()
 
 
+def test_its_deletion_is_not_lost_to_a_merged_revert_and_reland(world):
+    low = world.pull(files={"a": "1\n", "shim": "for now\n"})
+    top = world.pull(files={"b": "1\n"}, base=low)
+    world.press_merge(low, "merge"), world.retarget(top, "main"), world.amend(top, {"shim": None})
+    world.say(low, REVERT), merge_trunk_in(world, top)
+    world.press_merge(world.repo.pulls[-1]), merge_trunk_in(world, top)
+    assert "cost it its edit to `shim`" in merge_again(world, top)
+
+
 @pytest.mark.parametrize("has_landed", [True, False])
 def test_a_conflict_between_trunk_and_the_lower_one_is_separated_only_after_its_landing(world, has_landed):
     low, top = world.chain({"Low": {"a": "low\n"}, "Top": {"b": "1\n"}})

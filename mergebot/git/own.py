@@ -33,12 +33,13 @@ def own_commits(clone: Clone, head: str, foreign: Foreign) -> OwnCommits | Tangl
         return OwnCommits((), head)
     if all(len(commit.parents) == 1 for commit in commits):
         return OwnCommits(commits, commits[0].parents[0])
-    if base := history.footing(clone, commits):
+    base = history.footing(clone, commits)
+    if base and not foreign.squashed:
         return OwnCommits(commits, base)
     bases = _bases(clone, commits, foreign)
     if isinstance(bases, Tangle):
         return bases
-    return next(_lost_edits(clone, commits, bases, foreign.target), None) or OwnCommits(commits, bases[head])
+    return next(_lost_edits(clone, commits, bases, foreign.target), None) or OwnCommits(commits, base or bases[head])
 
 
 def _bases(clone: Clone, commits: Sequence[Commit], foreign: Foreign) -> dict[str, str] | Tangle:
@@ -86,7 +87,7 @@ def _lost_edits(
     """Finds merges after which an edit to a lower pull request's work is no longer part of the change."""
     for commit in commits:
         if len(commit.parents) == 2 and commit.parents[0] in bases and commit.parents[1] not in bases:
-            lost = _taken_back(clone, commit, commits[-1], bases)
+            lost = _taken_back(clone, commit, commits[-1], bases) | _worn_off(clone, commit, commits, bases)
             if target:
                 lost |= _hidden(clone, commit, commits[-1], bases, target)
             if lost:
@@ -107,6 +108,21 @@ def _taken_back(clone: Clone, commit: Commit, head: Commit, bases: Mapping[str, 
     by_hand = history.paths(clone, merge.plain(clone, *commit.parents).tree, commit.tree)
     mended = build.as_text(clone, commit.sha, build.scratch(clone, meant.tree, [commit.sha]), head.tree)
     return (differing - by_hand) & history.paths(clone, head.tree, mended.tree).difference(mended.conflicts)
+
+
+def _worn_off(clone: Clone, commit: Commit, commits: Sequence[Commit], bases: Mapping[str, str]) -> set[str]:
+    """Gives the paths that it had edited before a merge, and that merges alone have since put back as they were.
+
+    Say it deletes the lower one's file, merges the lower one's revert, and then merges the reland.
+    """
+    before = commit.parents[0]
+    edited = {edit.path for edit in history.edits(clone, bases[before], before) if int(edit.modes[0])}
+    restored = edited - history.paths(clone, bases[before], commits[-1].sha)
+    for later in commits[commits.index(commit) :]:
+        if restored and later.parents:
+            untouched = merge.plain(clone, *later.parents).tree if len(later.parents) == 2 else later.parents[0]
+            restored -= history.paths(clone, untouched, later.sha)
+    return restored
 
 
 def _hidden(clone: Clone, commit: Commit, head: Commit, bases: Mapping[str, str], target: str) -> set[str]:
