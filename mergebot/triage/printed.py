@@ -14,6 +14,7 @@ _MARK = re.compile(r"##\[(error|warning|notice|group)\]|::(error)[ :]")
 _DIFF_FILE = re.compile(r"(?:\+\+\+ (?:b/)?|Diff in )(\S+?)(?::\d+:| at line \d+:|\s.*|)$")
 _PLACE = re.compile(r"\d+:\d+ |[Ll]ine \d+")
 _HEADING_WORDS = 4  # at most
+_TEST_REACH = 20  # lines without a complaint, after which a test is taken to be over
 _MILD_LINES = 500  # how far from the end a line that sounds harmless can be the failure
 
 
@@ -25,6 +26,7 @@ class Printed:
     context: str  # its prefix, and the file that a line above it names
     marked: bool  # as an error, by the runner; or it is a change in a diff
     complains: bool
+    annotated: bool = False  # as a warning, by the runner, which does not print the annotation's file
     about_file: bool = False  # it is clearly about the file in `context`, and did not merely come after its name
 
     @property
@@ -47,13 +49,13 @@ class Printed:
     def stray(self) -> Failure:
         """Gives the line as it is compared beside a format's failures: a mild one loses its figures."""
         blurred = scrub.shape(self.masked)
-        if blurred == self.masked or not self.is_mild or wording.shortfall(self.masked):
+        if blurred == self.masked or not self.is_mild or scrub.compares(self.masked) or wording.shortfall(self.masked):
             return self.failure()
         return Failure(scrub.shortened(self.context + blurred), self.number)
 
 
 class _Headings:
-    """Follows which file one tool is talking about, since many name it once and list its faults below."""
+    """Follows which file or test one tool is talking about, since many name it once and list its faults below."""
 
     def __init__(self) -> None:
         self.file = ""
@@ -62,6 +64,22 @@ class _Headings:
         self.fresh = False  # the last line said that the file is being checked
         self.in_diff = False
         self.below: list[Printed] = []
+        self.test = ""  # the line that announced the current test or check
+        self.test_reach = 0  # the last line that can be about it
+
+    def follow_tests(self, number: int, whole: str, text: str) -> None:
+        if whole.startswith("##[group]") or wording.announces(text):
+            self.test, self.test_reach = text, number + _TEST_REACH
+        elif whole.startswith("##[endgroup]"):
+            self.test = self.file = ""
+
+    def tie_to_test(self, line: Printed) -> None:
+        """Puts a complaint under its test's name, since a shared helper says the same for any test."""
+        if line.number > self.test_reach or self.test in ("", line.text) or line.is_mild:
+            return
+        if not (wording.count(line.masked) or wording.is_closing(line.masked) or wording.is_warning(line.text)):
+            line.context = f"{scrub.line(self.test)}: {line.context}"
+            self.test_reach = line.number + _TEST_REACH
 
     def starts_diff(self, line: str) -> bool:
         if named := _DIFF_FILE.match(line):
@@ -121,6 +139,7 @@ def lines(rows: Iterable[Row], *, details: bool = True) -> list[Printed]:
         if not text:
             continue
         headings = tools[name]
+        headings.follow_tests(number, whole, text)
         marked = bool(mark and "error" in mark.groups())
         if headings.starts_diff(line):
             file = ""
@@ -128,16 +147,20 @@ def lines(rows: Iterable[Row], *, details: bool = True) -> list[Printed]:
             file, marked = headings.file, line.startswith(("+", "-"))
             if not marked and not wording.complains(text):  # the lines around a change move with any edit nearby
                 continue
-        elif not (details or marked) and wording.is_detail(text):
+        elif not (details or marked) and wording.is_detail(line):
             continue
         else:
             file = headings.file_of(text, len(line) - len(line.lstrip()))
             if not marked and wording.is_routine(text):
                 continue
         context = prefixes.label(name) + (f"{scrub.line(file)}: " if file else "")
-        found.append(Printed(number, text, scrub.line(text), context, marked, marked or wording.complains(text)))
+        annotated = whole.startswith("##[warning]")
+        kept = Printed(number, text, scrub.line(text), context, marked, marked or wording.complains(text), annotated)
+        found.append(kept)
         if file:
-            headings.claim(found[-1], indented=line[0].isspace())
+            headings.claim(kept, indented=line[0].isspace())
+        else:
+            headings.tie_to_test(kept)
     return found
 
 
@@ -164,6 +187,8 @@ def _weight(line: Printed, *, warnings_fail: bool) -> Literal["tells", "names", 
     if not under_file and not wording.names_something(line.masked):
         return None
     diagnostic = under_file or wording.is_diagnostic(line.text)
+    if line.annotated and not diagnostic and not wording.FILE.search(line.text, 0, wording.GIST):
+        return None
     if not (warnings_fail or line.marked) and wording.is_warning(line.text):
         return "warns" if diagnostic else None
     return "tells" if line.complains or diagnostic or wording.measures(line.masked) else "names"

@@ -64,6 +64,7 @@ class Reading:
     keep_going: str = ""  # the flag that would have carried on, if the tool has one
     printed: tuple[Failure, ...] = ()  # the masked lines of failing steps that no format accounts for
     steps: tuple[FailedStep, ...] = ()
+    passed: tuple[str, ...] = ()  # the keys of the steps before the first that failed
     final: bool = False  # `beyond` has been applied
 
     @property
@@ -77,6 +78,15 @@ class Passing:
     """What a passing run of a job printed."""
 
     steps: dict[str, dict[str, int]] = field(default_factory=dict)  # by step's key, each line's digest and count
+    templates: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likewise, digests of `wording.template`
+
+    def usual(self, key: str, lines: Sequence[Failure]) -> set[Failure]:
+        """Picks the lines that this step printed when it passed, if only for other files or tests."""
+        counts = Counter(self.steps[key])
+        same = {line for line in lines if _use_up(counts, scrub.digest(line.signature))}
+        templates = set(self.templates.get(key, ()))
+        others = [line for line in lines if line not in same] if templates else []
+        return same | {line for line in others if scrub.digest(wording.template(line.signature)) in templates}
 
 
 def beyond(reading: Reading, passing: Passing | None) -> Reading:
@@ -89,8 +99,7 @@ def beyond(reading: Reading, passing: Passing | None) -> Reading:
     for step in reading.steps:
         lines = [line for line in reading.printed if step.first <= line.line <= step.last]
         if passing and step.key in passing.steps:
-            counts = Counter(passing.steps[step.key])
-            usual = {line for line in lines if _use_up(counts, scrub.digest(line.signature))}
+            usual = passing.usual(step.key, lines)
             usual_lines |= usual
             named = [] if step.parsed else _unusual(step, lines, usual)
         else:
@@ -137,6 +146,7 @@ class Known:
         self._failures = _Stock(failures)
         self._printed = [line for reading in readings for line in reading.printed]
         self._steps = {(step.key, step.exit_code) for reading in readings for step in reading.steps}
+        self._passed = {key for reading in readings for key in reading.passed} - {key for key, _ in self._steps}
         self._statements: dict[str, set[str]] = defaultdict(set)
         for failure in failures:
             self._statements[failure.signature].add(failure.statement)
@@ -145,7 +155,7 @@ class Known:
         """Compares a final reading with the baseline, and uses up the failures that explain it."""
         lacking = self._failures.take(head.failures)
         doubt = head.doubt or head.infra or self._stray(head) or self._other_statement(head) or self._other_step(head)
-        return Comparison(lacking, doubt)
+        return Comparison(lacking, doubt or self._passed_step(head, set(lacking)))
 
     def _stray(self, head: Reading) -> str | None:
         """Strays are not used up between jobs, since every shard prints the same set-up and closing lines."""
@@ -170,6 +180,14 @@ class Known:
         for step in head.steps:
             if step.key and not step.parsed and (step.key, step.exit_code) not in self._steps:
                 return f"{step.name} does not fail on trunk, or ends there with another exit code"
+        return None
+
+    def _passed_step(self, head: Reading, lacking: set[Failure]) -> str | None:
+        """A test may run in several steps, as with several databases. Its failure in one excuses none in another."""
+        for step in head.steps:
+            own = (failure for failure in head.failures if step.first <= failure.line <= step.last)
+            if step.key in self._passed and not lacking.issuperset(own):
+                return f"{step.name} passes on trunk, which has this failure in a later step"
         return None
 
 

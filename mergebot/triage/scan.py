@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from mergebot.triage import annotated, outcome, printed, scrub, streams, wording
 from mergebot.triage.formats import faults
-from mergebot.triage.output import Row
 from mergebot.triage.patterns import Patterns
 from mergebot.triage.reading import Annotation, Passing, Reading
 from mergebot.triage.script import Script
 from mergebot.triage.step import MAX_FAILURES, LimitError, Step
 from mergebot.triage.steps import Splitter
 
-VERSION = 7  # goes up whenever a log may read differently, since readings are cached
+VERSION = 8  # goes up whenever a log may read differently, since readings are cached
 MAX_BYTES = 1 << 30
 MAX_PRINTED = 100_000  # lines that are kept of one log
+MAX_STEPS = 1_000  # passing ones that are remembered
 
 
 def read_log(chunks: Iterable[bytes], patterns: Sequence[str] = (), annotations: Sequence[Annotation] = ()) -> Reading:
@@ -54,6 +54,7 @@ def read_check(text: str, patterns: Sequence[str] = (), annotations: Sequence[An
 def read_passing(chunks: Iterable[bytes]) -> Passing:
     """Reads what each step of a passing run printed. Lines past the limits are left out, which excuses nothing."""
     steps: dict[str, dict[str, int]] = {}
+    templates: dict[str, tuple[str, ...]] = {}
     room = MAX_PRINTED
     try:
         for step in Splitter(formats=False).steps(_limited(chunks), Step(Script())):
@@ -61,15 +62,24 @@ def read_passing(chunks: Iterable[bytes]) -> Passing:
             if room and (step.key or is_bare_output):
                 rows = step.output.rows([(step.first, step.last)], min(room, outcome.MAX_UNPARSED))
                 room -= len(rows)
-                steps[step.key] = dict(Counter(_digests(rows)))
+                lines = printed.lines(rows)
+                steps[step.key] = dict(Counter(_digests(lines)))
+                templates[step.key] = _templates(lines)
     except LimitError:
         pass
-    return Passing(steps)
+    return Passing(steps, templates)
 
 
-def _digests(rows: Sequence[Row]) -> Iterator[str]:
-    for line in printed.lines(rows):
+def _digests(lines: Sequence[printed.Printed]) -> Iterator[str]:
+    for line in lines:
         yield from map(scrub.digest, {line.signature, line.stray().signature})
+
+
+def _templates(lines: Sequence[printed.Printed]) -> tuple[str, ...]:
+    """Gives the digests of the harmless lines that a step prints for each file or test, or to count them."""
+    signatures = {line.signature for line in lines if line.is_mild and not scrub.compares(line.masked)}
+    counts = Counter(found for text in signatures if (found := wording.template(text)) != text)
+    return tuple(sorted(scrub.digest(text) for text in counts if counts[text] > 1 or wording.ANY_NAME not in text))
 
 
 def _limited(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -82,8 +92,8 @@ def _limited(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _failed_steps(splitter: Splitter, chunks: Iterable[bytes]) -> Iterator[Reading]:
-    """Reads the steps that failed. An error that a passing step printed failed nothing."""
-    count = failures = lines = 0
+    """Reads the steps that failed, and notes those that passed first. An error that they printed failed nothing."""
+    count = failures = lines = passed = 0
     parsed = True
     for step in splitter.steps(chunks, Step(Script())):
         cut_off = step.unfinished and bool(step.script.text) and not step.timed_out
@@ -96,6 +106,10 @@ def _failed_steps(splitter: Splitter, chunks: Iterable[bytes]) -> Iterator[Readi
             parsed &= all(failed.parsed for failed in reading.steps)
         elif count and step.script.text:
             reading = Reading(printed=outcome.reported(step, parsed=parsed))
+        elif step.key and not step.failed and passed < MAX_STEPS:
+            passed += 1
+            yield Reading(passed=(step.key,))
+            continue
         else:
             continue
         failures += len(reading.failures) + 1
@@ -132,4 +146,5 @@ def _joined(readings: Sequence[Reading]) -> Reading:
         keep_going=stopped.keep_going,
         printed=tuple(line for reading in readings for line in reading.printed),
         steps=steps,
+        passed=tuple(key for reading in readings for key in reading.passed),
     )

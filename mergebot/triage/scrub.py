@@ -48,6 +48,7 @@ _TEMPORARY = re.compile(
 _IN_WORKSPACE = re.compile(r"/(?:work|_work|__w|a/)")
 _IN_TEMPORARY = re.compile(r"/(?:tmp/|var/folders/|_temp/|Temp/)")
 _UNIT = r"(?:[nuµμm]?s|secs?|(?:milli)?seconds?|mins?|minutes?)\b"
+_SOURCE = r"[ch](?:pp|xx)?|cc|cuh?|inl|d|cs|vb|fsx?|pas|[cm]?[jt]sx?|vue|svelte|xaml|razor|cshtml|\w+proj|targets|props"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 
 _ANYWHERE = [
@@ -79,14 +80,16 @@ _IN_MESSAGES = [
     _mask(".0.0.", r"(127\.0\.0\.1|0\.0\.0\.0)(?::|', )\d+", r"\1:<port>"),
     _mask("::1", r"(::1\]?)(?::|', )\d+", r"\1:<port>"),
     _mask("", r"([pPtTgG](?<!\w.)(?i:(?<=p)(?:id|rocess|ort)|(?<=t)hread|(?<=g)oroutine)[ =:]+)\d+", r"\1<id>"),
+    _mask("(node:", r"\(node:\d+\)", "(node:<id>)"),
     _mask(" id='", r" id='\d+'", ""),  # a mock's
     _mask("...", r"\.\.\.x?[0-9a-f]{4,}(?=>)", "...<address>"),  # the end of one that pytest has shortened
-    _mask(".", r"(\.[A-Za-z][\w+]{0,7})(?::\d+(?::\d+)?\b|\(\d+(?:,\d+)*\)|:\[\d+,\d+\])", r"\1"),
+    _mask(".", r"(\.[A-Za-z][\w+]{0,7})(?::\d+(?::\d+)?\b|:\[\d+,\d+\])", r"\1"),
+    _mask("(", rf"(\.(?:{_SOURCE}))\(\d+(?:,\d+)*\)", r"\1"),  # `a.cs(3)` is a place, and `np.int64(3)` a value
     _mask("ine", r"([Ll](?<!\w.)ine):? \d+", r"\1 <n>"),
 ]
 # A line that no format has read may come from anywhere in a tool's output, so more of it varies.
 _IN_LINES = [
-    _mask("://", r"(://[^\s?]++\?)\S+", r"\1<id>"),  # signed addresses
+    _mask("://", r"(://[^\s?]++\?)\S{32,}", r"\1<id>"),  # signed addresses
     _mask(".", r"(?<!\S)(?=[.sxFE]*\.)[.sx]*+[FE][.sxFE]*+(?= \[|$)", _marks),
     _mask("/s/", r"/s/[a-z0-9]{13}\b", "/s/<id>"),  # Gradle's build scans
     _mask("seconds)", r"\([\d.]+=[^()]* seconds\)", "(<time>)"),  # tox
@@ -99,24 +102,28 @@ _IN_LINES = [
 ]
 _NUMBERS_IN_LINES = [
     _mask("_", r"_\d\d_\d\d_\d\d(?!\d)", "_<time>"),
-    _mask("", r"([tT]ime|[dD]uration|[eE]lapsed|[tT]ook)([ :=]+)\d[\d:.]*", r"\1\2<time>"),
     _mask("/s", r"\d[\d.]* ?(?:[kKMG]?i?[bB]s?|it|\w+)/s(?:ec)?\b", "<rate>"),
-    _mask("[", r"\[ *\d+(?:%|/\d+)\]", "[<n>]"),
-    _mask("(", r"\( *\d+/\d+\)", "(<n>)"),
     _mask(") ", r"^\d+\) ", "<n>) "),
     _mask("eed", r"([Ss]eed[ :=]+)\d+", r"\1<n>"),
-    _mask(" of ", r" of \d+ (tests|specs|files|checks)\b", r" of <n> \1"),
-    _mask("=", r"(passe[sd]|successes|tests|total|skipped)=\d+", r"\1=<n>"),
-    _mask(", ", r"\d(?<![\w.]\d)\d*+ (spec|test|example|run|scenario|check)s?,", r"<n> \1s,"),
     _mask("@@ ", r"@@ -[\d,]+ \+[\d,]+ @@.*", "@@"),
     _mask("", r"^(>? ?)(?:\d+:\d+(?= )|\d+(?= ?[|│]|: ))", r"\1<n>"),  # a place in a file named above
     _mask("file:", r"file:\d+", "file"),  # Makefile, Dockerfile
-    _mask("ol", r"([Cc]ol(?:umn)?):? \d+", r"\1 <n>"),
+    _mask("ol", r"([Cc](?<!\w.)ol(?:umn)?):? \d+", r"\1 <n>"),
     _mask("$", r"(\$(?:Proxy|Lambda\$|\d*))\d+", r"\1"),  # classes that the JVM makes up
     _mask("Accessor", r"Accessor\d+", "Accessor"),
     _mask("fv-az", r"fv-az[\d-]+", "<host>"),  # GitHub's runners
     _mask(".", r"1(?<![\w.]1)(?:0\.\d+|72\.\d+|92\.168)\.\d+\.\d+(?::\d+)?", "<host>"),
-    # How many things are in order changes with every test or file that is added.
+]
+# How far a tool has come, and how many things are in order, change with every test or file that is added.
+_TALLIES = [
+    _mask("", r"([tT]ime|[dD]uration|[eE]lapsed|[tT]ook)([ :=]+)\d[\d:.]*", r"\1\2<time>"),
+    _mask(": ", r"(Memory|load avg): \d[\d./ kKMGiB]*", r"\1: <n> "),  # Maven, PHPUnit and CPython's tests
+    _mask("[", r"\[ *\d+(?:%|(?:/\d+)+)\]", "[<n>]"),
+    _mask(" file", r"(\d \D{1,40} (?:in|across)) \d+ files?\b", r"\1 <n> files"),
+    _mask("(", r"\( *\d+/\d+\)", "(<n>)"),
+    _mask(" of ", r" of \d+ (tests|specs|files|checks)\b", r" of <n> \1"),
+    _mask("=", r"(passe[sd]|successes|tests|total|skipped)=\d+(?:,\d{3})*", r"\1=<n>"),
+    _mask(", ", r"\d(?<![\w.]\d)\d*+ (spec|test|example|run|scenario|check)s?,", r"<n> \1s,"),
     _mask(
         " ",
         r"\d(?<![\w.]\d)\d*+ (?:(?:source )?(?:files?|tests?|specs?|scenarios?|steps?|features?) )?"
@@ -131,7 +138,10 @@ _NUMBERS_IN_LINES = [
         r"\1<n>",
     ),
 ]
-_SHORT_ID = re.compile(r"[0-9a-f](?<![^\W_g].)[0-9a-f]{6,}(?![^\W_])")
+_AGAINST_TARGET = re.compile(
+    r" (?:expected(?! fail)|got|want|actual|only|too|below|budget|threshold|limit|max|m(?:in|ax)imum)[ :,=)]"
+)
+_SHORT_ID = re.compile(r"[0-9a-f](?<![^\W_g].)(?!(?<=\d\.\d)\d*e\d{0,3}\b)[0-9a-f]{6,}(?![^\W_])")  # not `1.234567e8`
 # Python prints a set of strings in another order on each run.
 _ITEM = r"'[^']*+'|-?\d++"
 _SET = re.compile(rf"(?<=\{{)(?:{_ITEM})(?:, (?:{_ITEM}))++(?=\}})")
@@ -185,9 +195,16 @@ def line(text: str) -> str:
     text = _masked(message(text), _IN_LINES)
     if _DIGIT.search(text):
         text = _masked(text, _NUMBERS_IN_LINES)
+        if not compares(text):
+            text = _masked(text, _TALLIES)
         if _LONG_HEX.search(text):
             text = _SHORT_ID.sub(_hexadecimal, text)
     return text
+
+
+def compares(text: str) -> bool:
+    """Says whether a line sets a value against what it should be. Its numbers are then the failure itself."""
+    return bool(_AGAINST_TARGET.search(f" {text.lower().replace('(', ' ')} "))
 
 
 def shape(text: str) -> str:

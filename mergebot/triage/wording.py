@@ -2,7 +2,9 @@
 # ruff: noqa: RUF001 (tools print these characters)
 
 import re
+from functools import lru_cache
 
+ANY_NAME = "<name>"
 GIST = 600  # characters of a line that say what kind of line it is
 
 _COMPLAINTS = frozenset(
@@ -13,7 +15,7 @@ _COMPLAINTS = frozenset(
     uncommitted wrong bad broken dead denied refused rejected forbidden banned mismatch differ differs diff conflict
     conflicts violation violations violated exceeds exceeded too would must should need needs expected outdated stale
     dirty vulnerable vulnerability vulnerabilities issue issues problem problems offense offenses duplicate typo
-    misspelled reformatted fixing modified changed timeout below threshold budget want wanted
+    misspelled reformatted fixing modified changed timeout below threshold budget want wanted ko nok
     """.split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[\w/'-]++(?:\.[\w/'-]++)*+")
@@ -21,43 +23,52 @@ _NONE_OF = re.compile(
     r"\b(?:0|no|without) (?:\w+ )?(?:errors?|fail\w+|issues?|problems?|violations?|vulnerabilit\w+)\b"
     r"|\b(?:errors?|fail\w+|aborted)[:=] *0\b"
 )
-_THROWN_OR_CROSSED = re.compile(r"Error\b|Exception\b|[✖✗✘✕❌×]|\[warn\] \S+$|==> \w+$|out of (?:date|sync)")
+_THROWN_OR_CROSSED = re.compile(r"Error\b|Exception\b|[✖✗✘✕❌×]|\[warn\] \S+$| ==> \w+$|out of (?:date|sync)")
 
 # Lines that say that something passed. A test's name may hold any word.
 _PASSED = re.compile(
     r"(?:[✓✔√✅] |\. +\w+$|ok\s+\S|PASS(?:ED)?\b|Passed \S|--- (?:PASS|SKIP): |=== (?:RUN|CONT|PAUSE|NAME) |\? +\t"
-    r"|\[ +(?:RUN|OK) +\])"
+    r"|\[ +RUN +\]|[(\[] *(?i:ok|pass(?:ed)?) *[)\]])"
     r"|(?:\S++ )?[sxX]*+\.[.sxX]*+(?: ++\[ *\d+%\])?$"
 )
 _ENDS_PASSED = re.compile(
-    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)| \[OK\]|\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
+    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)| \[OK\]|\| PASS \||\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
     r"(?: +[(\[][^()\[\]]*[)\]])*$"
 )
+_ALSO_FAILED = re.compile(r"^(?:FAIL(?:ED)?|ERROR|[Ee]rror)[: ]|[✖✗✘✕❌]|FAIL(?:ED)?:? [1-9]|[1-9]0* (?:failed|FAIL)")
 # Lines that say what is being done, and so depend on the caches and on the files that a change adds.
 _PROGRESS = re.compile(
-    r"(?:\[[^\]]{0,20}\] *|-- |==> |go: |\+ )*+"
+    r"(?:\[[^\]]{0,20}\] *|-- |==> |[+*-] |(?:go|info|remote): )*+"
     r"(?:(?i:download(?:ing|ed)?|fetch(?:ing|ed)|pulling|collecting|install(?:ing|ed)|uninstalling|unpacking|extracting"
     r"|resolving|compiling|byte-compiling|obtaining|selecting|setting up|using cached|requirement already|successfully"
-    r"|transferring|progress|locking|updating (?:crates|files)|receiving objects|received \d+ of)[ :]"
+    r"|transferring|progress|locking|updating (?:crates|files|git)|\w+ing objects|received \d+ of"
+    r"|unzipping|initializing|blocking waiting|getting requirements|created wheel|stored in directory"
+    r"|(?:resolved|prepared|audited) \d+)[ :]"
     # A result may follow these, after a colon or dots.
     r"|(?i:preparing|building|built|linking|generating|copying|creating|adding|writing|processing|checking|running"
-    r"|scanning|finished|waiting) (?!.*(?::|\.\.\.| -) (?!done|started|finished)\S)"
+    r"|scanning|finished|waiting|getting|restored|reading|analyzing|publishing)"
+    r" (?!.*(?::|\.\.\.| -) (?!done|started|finished)\S)"
     r"|> Task \S+(?: (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE|SKIPPED))?$|(?:Get|Hit):\d|added \d+ packages"
     r"|(?:\S*/)?(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|ar) .*-|g?make(?:\[\d+\])?: (?:Entering|Leaving)"
     r"|[0-9a-f]{12}: |sha256:|DONE [\d.]+s|CACHED$|cache (?:hit|miss|bypass)|\d+ actionable tasks?:|Starting a Gradle"
     r"|--- \S+:\S+ \(\S+\) @ |(?:[\d.]+(?:/[\d.]+)? ?[kKM]?B *)+$)"  # Maven
 )
-_PROGRESS_MARK = re.compile(r" passed\b|B/s|\.\.\.(?:\d+%| \[ *\d+%\])|━ +\d|██|%\|")
+_PROGRESS_MARK = re.compile(
+    r" passed\b|B/s|\.\.\.(?:\d+%| \[ *\d+%\])|━ +\d|██|%\||% (?:done|complete)|=>[ -]*\]|--:--:--"
+)
 _NOTICE = re.compile(
     r"##\[(?:endgroup|debug|command)|\[command\]|npm (?:warn|WARN|notice)|\[notice\]|\W*$|\[[A-Z]+\]$"
     r"|(?:[\w-]+ ){0,4}[Cc]ache (?:not found|restored|Size:|key:|entry)|Restored .* (?:with|from cache) key"
     r"|Execution optimizations have been disabled|Please consult deprecation warnings"  # Gradle, if it ran such a task
+    r"|Calculating task graph|Reusing configuration cache"  # Gradle
+    r"|[A-Z][a-z]+(?:ing|ed) [\w-]+ v\d\S*$|\+ [\w.-]+==\d\S*$|➤ YN0013: "  # cargo, uv and Yarn, whatever the package
+    r"|\[INFO\] (?:Once installed this|This may take a few)"  # pre-commit
 )
+_ANNOUNCED = re.compile(r"(?:Running|Executing|Testing|Checking|Verifying|Validating|==+>)(?!.* v?\d)(?: \S+){1,5}$")
 _FRAME = re.compile(r"at \S.*[:(]|\.\.\. \d+ (?:more|common frames)|File \".*\", line ")
 # Beside a failure that a format has read, these add nothing: shell traces, source excerpts, and a logger's lines.
-_DETAIL = re.compile(
-    r"\++ |>? ?\d* *[|│]|--> |= (?:note|help)|\S+: In |In file included|\[(?:INFO|DEBUG)\]|(?:INFO|DEBUG)[: ]"
-)
+_DETAIL = re.compile(r"\++ |--> |= (?:note|help)|\S+: In |In file included|\[(?:INFO|DEBUG)\]|(?:INFO|DEBUG)[: ]")
+_EXCERPT = re.compile(r"[\s>]*+\d++ *[|│]|[\s>]++[|│]")  # a bar at the very margin is a box around a message
 _REMARK = re.compile(
     r"(?:\S+: )?(?:warning|note|help)(?:\[\w+\])?: |\[WARN(?:ING)?\]|w: |Note: |\d+ warnings? generated"
 )
@@ -115,9 +126,15 @@ _OVER_LIMIT = re.compile(
     r"(?i)^(?!.*\b(?:patch|diff|new code)\b).*\d ?(?:%|[kmg]i?b\b)"
     r".*\b(?:exceed|over|above|below|less than|limit|budget|threshold)"
 )
-_COUNTED = re.compile(r"(\d{1,9}) (error|problem|failure|issue|offense|violation|warning|failed|file)s?\b")
+_FAULTS = r"(?:error|problem|failure|issue|offense|violation|warning)s?"
+_COUNTED = re.compile(
+    rf"(?<!only )\b(\d{{1,9}}) (?:{_FAULTS}|failed|files?)\b|\b{_FAULTS}(?: found)?(?::| =) (\d{{1,9}})$"
+)
+_THINGS = r"(?:file|test|spec|suite|case|check|assertion|call|class|module|package|page|pass)(?:e?s)?"
+_SIZE_OF_RUN = re.compile(rf"(?i)(?<![\w.])[1-9]\d*(?= (?:\S+ )?{_THINGS}\b)|\b({_THINGS}(?: \w+)?(?::| =) )[1-9]\d*$")
 
 
+@lru_cache(maxsize=1024)
 def complains(text: str) -> bool:
     """Says whether a line reads as if something were wrong."""
     lower = text.lower()
@@ -137,15 +154,24 @@ def _is_progress(text: str) -> bool:
 
 
 def is_success(text: str) -> bool:
-    return bool(_PASSED.match(text) or _ENDS_PASSED.search(text))
+    return bool(_PASSED.match(text) or _ENDS_PASSED.search(text)) and not _ALSO_FAILED.search(text)
+
+
+def announces(text: str) -> bool:
+    """Says whether a line names the test or the check that starts now."""
+    return bool(_ANNOUNCED.match(text)) and not complains(text)
 
 
 def is_frame(text: str) -> bool:
     return bool(_FRAME.match(text))
 
 
-def is_detail(text: str) -> bool:
-    return bool(_DETAIL.match(text) or _FRAME.match(text) or (is_table_row(text) and not complains(text)))
+def is_detail(line: str) -> bool:
+    """Says whether a line, with its indentation, adds nothing to a failure that a format has read."""
+    text = line.strip()
+    if _DETAIL.match(text) or _EXCERPT.match(line) or _FRAME.match(text):
+        return True
+    return is_table_row(text) and not complains(text)
 
 
 def is_remark(text: str) -> bool:
@@ -227,6 +253,15 @@ def without_names(text: str) -> str:
     return " ".join(word for word in text.split() if not _NAME.search(word) and not _NUMBER.search(word))
 
 
+def template(text: str) -> str:
+    """Gives a line without what a new file or test changes: its one name, and how many files or tests there are."""
+    words = _SIZE_OF_RUN.sub(r"\1<n>", text).split()
+    names = [word for word in words if _NAME.search(word) and not _RULE.search(word)]
+    if len(names) == 1 and any(word.isalpha() for word in words if word not in names):
+        words[words.index(names[0])] = ANY_NAME
+    return " ".join(words)
+
+
 def shortfall(text: str) -> tuple[str, float] | None:
     """Reads a line about too little coverage: the line without the figure, and the figure.
 
@@ -243,4 +278,5 @@ def count(text: str) -> tuple[str, float] | None:
     counted = _COUNTED.search(text)
     if not counted or len(_NUMBER.findall(text)) != 1 or not complains(text) or names_something(text):
         return None
-    return f"{text[: counted.start()]}<n> {counted[2]}{text[counted.end() :]}", -int(counted[1])
+    without_plural = re.sub(r"s\b", "", _NUMBER.sub("<n>", text))
+    return without_plural, -int(counted[1] or counted[2])

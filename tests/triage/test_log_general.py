@@ -141,6 +141,110 @@ def test_close_failures_of_an_unknown_tool_stay_apart(head, base):
     assert "broken_trunk" not in verdicts(head, base)
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        pytest_output("test_sum - assert np.int64({}) == 22"),
+        OLD + "lint: {} warnings (max 3)",
+        OLD + "│ left{} │ CVE-2021-1 │ HIGH │",
+        "test_sum: wrong sum: total={}, want 22",
+        "test_sum: expected 0, got 1.{}34567e10",
+        "src/a.py: mutation score ({}/50) is below the threshold",
+        "src/a.py: coverage [{}%] is too low",
+        "bench_sum is over budget, time: {}",
+        "a.sql: protocol {} is not supported",
+        "dead link https://example.com/a?page={}",
+        LINT + "\nerror: only {} files were generated",
+    ],
+)
+def test_a_value_that_looks_like_a_place_or_a_tally_is_kept(output):
+    assert verdicts(output.format(5), output.format(5)) == {"broken_trunk"}
+    assert "broken_trunk" not in verdicts(output.format(4), output.format(5)) | verdicts(
+        output.format(5), output.format(4)
+    )
+
+
+@pytest.mark.parametrize("old", [OLD, LINT + "\n"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "╷\n│ Error: Unsupported argument\n╵",
+        "FAIL test_b: expected FAILED but got PASSED",
+        "PASS 3 FAIL 1 zone_test",
+        "✓ 3 ✗ 1 zone_test",
+        "Checking b.sql KO",
+    ],
+)
+def test_a_failure_that_looks_like_an_excerpt_or_a_success_ends_the_excuse(old, more):
+    assert "broken_trunk" not in verdicts(old + more, old)
+
+
+@pytest.mark.parametrize("start", ["Running {}", "Testing t/{}.sh", "==> {}", "##[group]{}"])
+def test_a_helpers_message_belongs_to_the_test_that_was_announced(start):
+    cart, tax, message = start.format("cart"), start.format("tax"), "lib/util.c:4: values differ"
+    base, green = f"{cart}\n{tax}\n{message}", job(step(f"{cart}\n{tax}", code=0))
+    assert verdicts(base, base, green) == {"broken_trunk"}
+    for head in (f"{cart}\n{message}\n{tax}", f"{cart}\n{message}"):
+        assert "broken_trunk" not in verdicts(head, base, green)
+
+
+def test_an_annotation_that_hides_its_file_names_nothing():
+    hidden, shown = "##[warning]H013 Img should have an alt", "##[warning]a.js:1:7: 'a' is never used"
+    assert [verdicts(output, output) for output in (hidden, shown)] == [{"unknown"}, {"broken_trunk"}]
+
+
+def test_a_test_that_fails_in_a_step_that_passes_on_trunk_is_not_excused():
+    base = job(step("", "pytest --db sqlite", code=0), step(OLD, "pytest --db postgres"))
+    assert [verdict(head, base) for head in (base, job(step(OLD, "pytest --db sqlite")))] == ["broken_trunk", "unknown"]
+
+
+@pytest.mark.parametrize("old", [OLD, LINT + "\n"])
+@pytest.mark.parametrize(
+    ("each", "total"), [("Done processing {}.cc", "Total files scanned = {}"), ("{}.pl syntax OK", "Saw {} test cases")]
+)
+def test_a_new_file_that_is_reported_as_the_passing_run_reports_others_is_no_failure(old, each, total):
+    def output(*names):
+        return "\n".join([*map(each.format, names), total.format(len(names))])
+
+    green = job(step(output("cart", "tax"), code=0))
+    base = job(step(old + output("cart", "tax")))
+    assert verdict(job(step(old + output("cart", "tax", "zone"))), base, passing=green) == "broken_trunk"
+    assert verdict(job(step(old + output())), base, passing=green) != "broken_trunk"
+
+
+@pytest.mark.parametrize(
+    ("passing", "more"),
+    [
+        ("a.go\nb.go", "c.go"),
+        ("Saved a.png", "Saved b.png"),
+        ("a.py has 0 todos\nb.py has 0 todos", "c.py has 2 todos"),
+    ],
+)
+def test_a_line_that_only_resembles_the_passing_runs_is_a_failure(passing, more):
+    base = f"{passing}\n{LINT}"
+    assert verdicts(f"{more}\n{base}", base, job(step(passing, code=0))).isdisjoint({"broken_trunk"})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "   Compiling diff v0.1.13",
+        "  - Downloading symfony/console (v6.4.0)",
+        " 12/70 [====>------]  17%",
+        "100 1234k  100 1234k    0     0  5123k      0 --:--:-- --:--:-- --:--:-- 5130k",
+        "remote: Counting objects:  45% (9/20)",
+        "Resolved 45 packages in 12ms\n + anyio==4.2.0",
+        "➤ YN0013: │ left@npm:1.3.0 can't be found in the cache and will be fetched from the remote registry",
+        "[INFO] Initializing environment for black.\n[INFO] Once installed this environment will be reused.",
+        "Calculating task graph as no cached configuration is available for tasks: build",
+        "1/5 files checked 20% done",
+        "(pass) rejects a bad card",
+    ],
+)
+def test_what_only_a_cold_cache_or_a_new_test_prints_is_no_failure(line):
+    assert verdicts(f"{line}\n{LINT}", LINT) == {"broken_trunk"}
+
+
 def test_the_same_line_from_another_step_or_with_another_exit_code_is_not_excused():
     base = job(step(LINT, "./lint"))
     assert verdict(job(step(LINT, "./migrate")), base) == verdict(job(step(LINT, "./lint", 2)), base) == "unknown"
@@ -172,6 +276,8 @@ def test_what_varies_between_runs_never_makes_a_line_new():
             f"error log: /home/ci/.npm/_logs/2026-03-{number(10, 29)}T10_{number()}_22_{number(100, 999)}Z-debug.log"
         ),
         lambda: f"{number()}) failed with seed {number()}: {number()} specs, {number()} passed",
+        lambda: f"(node:{number()}) failed, load avg: 4.{number()} [1/{number()}/1] Memory: {number()}M/679M",
+        lambda: f"error: Found 1 not formatted file in {number()} files",
         lambda: "".join(rng.sample("F" + "." * 5, 6)) + "." * number(),
         lambda: f"Downloading left-{number()}.whl\n[{number()}%] Building src/new{number()}.o\nnew{number()} ... ok",
     ]
