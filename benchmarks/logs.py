@@ -1,7 +1,8 @@
 """How fast and in how much memory long job logs are read: `python benchmarks/logs.py [--megabytes 100]`.
 
-Each log imitates one tool's real output and has 1,000 failures with their reports. It exits 1 if the slowest misses
-a target. Speeds are CPU time, the best of three readings.
+Each log imitates one tool's real output and has 1,000 failures with their reports. That of a tool with no format is
+only as long as the general method allows. It exits 1 if the slowest misses a target.
+Speeds are CPU time, the best of three readings.
 """
 
 import argparse
@@ -209,11 +210,14 @@ def main() -> None:
         speeds[tool.name] = sum(map(len, pages)) / MB / seconds(partial(read, tool.name, pages))
         print(f"{tool.name}: {speeds[tool.name]:.0f} MB/s")
 
-    # The general method masks every line, so it has a limit of lines and not a speed.
+    # The general method masks every line, and takes a step of 50,000 lines at most.
     rng = random.Random(0)
     pages = in_a_step([ordinary(rng, UNKNOWN_TOOL, 49_000), stamped(["src/a.sql:1:1: keyword 'a' is wrong"] * 100)])
-    print(f"49,000 lines of a tool with no format: {seconds(partial(read, 'no format', pages)):.2f} s", end="")
-    print(f", and {seconds(partial(read_passing, pages)):.2f} s for its passing run")
+    size = sum(map(len, pages)) / MB
+    for name, work in (("failing", partial(read, "no format")), ("passing", read_passing)):
+        case = f"a tool with no format, {name}"
+        speeds[case] = size / seconds(partial(work, pages))
+        print(f"{case}: {speeds[case]:.0f} MB/s, or {size / speeds[case]:.2f} s for 49,000 lines")
 
     texts = ("x", "error: FAILED ", "/a", " ", "\x1b[0m1")
     long_lines = (in_a_step([STAMP.encode(), *[text.encode() * (MB // len(text))] * 5, b"\n"]) for text in texts)

@@ -12,7 +12,8 @@ MAX_COMPARED = 1 << 16  # the rest of a longer line is compared by a checksum, u
 
 # The first branch is the usual stamp, for speed. Actions starts each page of a long log with a byte-order mark.
 _STAMP = re.compile(rb"\n(?:2.{9}T.{16}Z |(?:\xef\xbb\xbf|)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d++Z(?: |(?=\n)))")
-_COLOUR = re.compile(rb"\x1b\[[0-?]*+[@-~]")
+_CODE = rb"\x1b\[[0-?]*+[@-~]"
+_COLOUR = re.compile(_CODE + rb"([^\x1b]*+)(?:%s|)" % _CODE * 3)  # four at a time is quicker; the groups are the text
 _OTHER_ESCAPE = re.compile(rb"\x1b(?:\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B|)")
 _CHECKED_OUT = re.compile(rb" log -1 --format=\S+\n'?([0-9a-f]{7})")  # as actions/checkout prints it
 _ANNOTATION = re.compile(r"##\[(?:error|warning)\]")

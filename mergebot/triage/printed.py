@@ -78,7 +78,7 @@ class _Headings:
         if line.number > self.test_reach or self.test in ("", line.text) or line.is_mild:
             return
         if not (wording.count(line.masked) or wording.is_closing(line.masked) or wording.is_warning(line.text)):
-            line.context = f"{scrub.line(self.test)}: {line.context}"
+            line.context = f"{scrub.shape(scrub.line(self.test))}: {line.context}"
             self.test_reach = line.number + _TEST_REACH
 
     def starts_diff(self, line: str) -> bool:

@@ -116,7 +116,7 @@ _NUMBERS_IN_LINES = [
 ]
 # How far a tool has come, and how many things are in order, change with every test or file that is added.
 _TALLIES = [
-    _mask("", r"([tT]ime|[dD]uration|[eE]lapsed|[tT]ook)([ :=]+)\d[\d:.]*", r"\1\2<time>"),
+    _mask("", r"(time|Time|duration|Duration|elapsed|Elapsed|took|Took)([ :=]+)\d[\d:.]*", r"\1\2<time>"),
     _mask(": ", r"(Memory|load avg): \d[\d./ kKMGiB]*", r"\1: <n> "),  # Maven, PHPUnit and CPython's tests
     _mask("[", r"\[ *\d+(?:%|(?:/\d+)+)\]", "[<n>]"),
     _mask(" file", r"(\d \D{1,40} (?:in|across)) \d+ files?\b", r"\1 <n> files"),
@@ -133,7 +133,7 @@ _TALLIES = [
     ),
     _mask(
         "",
-        r"((?:[Cc]hecked|[Ss]canned|Ran|[Cc]ollected|Linting:|Passed:|Total:|Tests run:|Tests:) +)"
+        r"((?:checked|Checked|scanned|Scanned|Ran|collected|Collected|Linting:|Passed:|Total:|Tests run:|Tests:) +)"
         r"\d+\b(?! f?ail|%|\.\d)",
         r"\1<n>",
     ),

@@ -32,10 +32,12 @@ _PASSED = re.compile(
     r"|(?:\S++ )?[sxX]*+\.[.sxX]*+(?: ++\[ *\d+%\])?$"
 )
 _ENDS_PASSED = re.compile(
-    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)| \[OK\]|\| PASS \||\.(?:Passed|Skipped)|\)Skipped| (?:PASSED|SKIPPED|XFAIL))"
+    r"(?:\.\.\. ?(?:ok|OK|skipped\b.*|ignored)| \[OK\]|\| PASS \||\.(?:Passed|Skipped)|\)Skipped"
+    r"| (?:PASSED|SKIPPED|XFAIL))"
     r"(?: +[(\[][^()\[\]]*[)\]])*$"
 )
-_ALSO_FAILED = re.compile(r"^(?:FAIL(?:ED)?|ERROR|[Ee]rror)[: ]|[✖✗✘✕❌]|FAIL(?:ED)?:? [1-9]|[1-9]0* (?:failed|FAIL)")
+_STARTS_FAILED = re.compile(r"(?:FAIL(?:ED)?|ERROR|[Ee]rror)[: ]")
+_ALSO_FAILED = re.compile(r"✖|✗|✘|✕|❌|FAIL(?:ED)?:? [1-9]| (?<=\d )(?<!\b0 )(?:failed|FAIL)")
 # Lines that say what is being done, and so depend on the caches and on the files that a change adds.
 _PROGRESS = re.compile(
     r"(?:\[[^\]]{0,20}\] *|-- |==> |[+*-] |(?:go|info|remote): )*+"
@@ -86,24 +88,37 @@ _NAME = re.compile(
 _BAD_VALUE = re.compile(r"(?i)\b(?:invalid|unknown|unsupported|unrecogni[sz]ed|illegal|no such)(?: \w+){1,3}(?<!s): \S")
 # A script that gives up throws none of these, so their stack frames say where the fault is.
 _BUG = re.compile(r"\b(?:(?:Type|Reference|Syntax|Range|NoClassDefFound)Error|(?:NullPointer|ClassCast)Exception)\b")
+_WAY_OUT = (
+    r"(?:(?:re-?)?run|running|see|try|use(?! of)|visit|refer|check (?:the|out|your)|consult|hint|help|to fix)[ :].*"
+)
 # What names the tool, its task or a way out, and not the failure.
 _NOT_THE_FAILURE = re.compile(
-    r"(?i)(?:^\W*|[.:,;!(\]>-] *|\b(?:can|(?:need|forget) to|must|should|and) )"
-    r"(?:(?:re-?)?run|running|see|try|use(?! of)|visit|refer|check (?:the|out|your)|consult|hint|help|to fix)[ :].*"
-    r"|\bto (?:run|execute) (?:goal )?\S+"
-    r"|\b(?:please|logs?|reports?|for (?:more|details)|did you)[ :].*"
-    r"|\b(?:task|target|recipe|session|script|command|process|goal|project|hook(?: id)?|job|step|workspace|location"
+    rf"(?i)(?:^\W*|[.:,;!(\]>-] *){_WAY_OUT}"
+    rf"|\b(?:(?:can|(?:need|forget) to|must|should|and) {_WAY_OUT}"
+    r"|to (?:run|execute) (?:goal )?\S+"
+    r"|(?:please|logs?|reports?|for (?:more|details)|did you)[ :].*"
+    r"|(?:task|target|recipe|session|script|command|process|goal|project|hook(?: id)?|job|step|workspace|location"
     r"|path)s?:? (?:'[^']*'|\"[^\"]*\"|`[^`]*`|\S+)"
-    r"|\b(?:node|next|vue)\.js\b|\b[\w.]+(?:Error|Exception)\b|\be\.g\.|<tmp>\S*|^\S+: line <n>:|^\S+\.sh: "
+    r"|(?:node|next|vue)\.js\b|[\w.]+(?:Error|Exception)\b|e\.g\.)"
+    r"|<tmp>\S*|^(?:\S+: line <n>:|\S+\.sh: )"
 )
 _ADDRESS = re.compile(r"\w+://\S+")
 _DEAD_LINK = re.compile(r"(?i)\b(?:links?|40\d|410)\b")
-_CLOSING = re.compile(
-    r"(?i)\bexit(?:ed|ing)?(?: with)?(?: (?:code|status|value))?[ :=(]+-?\d|non-zero|\bcode:? \d|^\S*make\S*: \*\*\* \["
-    r"|^npm (?:error|ERR!) (?:command|lifecycle|failed at)|ELIFECYCLE|command failed|^\$ |^> \S+@|\[\d\]> |^\++ "
-    r"|^failed: +\S+#|build\.xml(?::\d+)?: (?:.* failed|.* returned: \d+)$|(?:^| )[.sx]*[FE][.sxFE]*(?: \[<n>\])?$"
+# These two are for a line in lower case.
+_CLOSING_START = re.compile(
+    r"\S*make\S*: \*\*\* \[|npm (?:error|err!) (?:command|lifecycle|failed at)|> \S+@"
+    r"|\$ |\++ "  # a shell's trace
+    r"|failed: +\S+#"  # turbo
+    r"|[.sx]*[fe][.sxfe]*(?: \[<n>\])?$"  # tests' marks
 )
-_RULE = re.compile(r"\b[A-Z]{1,4}-?\d{3,}\b")
+_CLOSING = re.compile(
+    r"exit(?<!\wexit)(?:ed|ing)?(?: with)?(?: (?:code|status|value))?[ :=(]+-?\d|non-zero|code(?<!\wcode):? \d"
+    r"|command failed|elifecycle"  # Yarn and pnpm
+    r"|\[\d\]> "  # tox
+    r"|build\.xml(?::\d+)?: (?:.* failed|.* returned: \d+)$"  # Ant
+    r"| [.sx]*[fe][.sxfe]*(?: \[<n>\])?$"  # tests' marks
+)
+_RULE = re.compile(r"[A-Z](?<!\w.)[A-Z]{0,3}-?\d{3,}\b")
 _ADVICE = re.compile(r"(?i)\b(?:please|run|fix)\b")
 _WARNING = re.compile(
     r"(?i)(?<![\w/.-])(?:\w*warning|warn(?!\] \S+$)|deprecated|deprecation|(?-i:INFO|DEBUG|TRACE))(?![\w/-]|\.\w)"
@@ -116,12 +131,13 @@ _STOPS = re.compile(
     r"|compil\w+ (?:fail|error)|(?:Syntax|Import|ModuleNotFound)Error|subprocess-exited-with-error|lock ?file"
 )
 
-_NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,12})?(?!\w|\.\d)")
+_NUMBER = re.compile(r"\d(?<![\w.]\d)\d{0,11}(?:\.\d{1,12})?(?!\w|\.\d)")
 _SHORTFALL = re.compile(
     r"(?i)(?!.*\b(?:patch|diff|new code)\b)"  # that measures other lines on trunk
     r"(?:.*cover(?:age|ed)\b)(?:.*(?:not (?:reached|met|meet)|less than|below|but expected min))"
     r"|[\d.]+% \(target [\d.]+%\)$"
 )
+_QUANTITY = re.compile(r"(?i)\d ?(?:%|[kmg]i?b\b)")
 _OVER_LIMIT = re.compile(
     r"(?i)^(?!.*\b(?:patch|diff|new code)\b).*\d ?(?:%|[kmg]i?b\b)"
     r".*\b(?:exceed|over|above|below|less than|limit|budget|threshold)"
@@ -154,7 +170,11 @@ def _is_progress(text: str) -> bool:
 
 
 def is_success(text: str) -> bool:
-    return bool(_PASSED.match(text) or _ENDS_PASSED.search(text)) and not _ALSO_FAILED.search(text)
+    return bool(_PASSED.match(text) or _ENDS_PASSED.search(text)) and not _also_failed(text)
+
+
+def _also_failed(text: str) -> bool:
+    return bool(_STARTS_FAILED.match(text) or _ALSO_FAILED.search(text))
 
 
 def announces(text: str) -> bool:
@@ -204,7 +224,8 @@ def cites_a_rule(text: str) -> bool:
 
 def is_closing(text: str) -> bool:
     """Says whether a line is a launcher's: it gives a command, or how one ended."""
-    return bool(_CLOSING.search(text))
+    lower = text.lower()
+    return bool(_CLOSING_START.match(lower) or _CLOSING.search(lower))
 
 
 def is_warning(text: str) -> bool:
@@ -233,16 +254,18 @@ def names_something(text: str) -> bool:
         return False
     if "://" in text and not _DEAD_LINK.search(text):
         text = _ADDRESS.sub("", text)
-    if _NAME.search(text) and _NAME.search(_NOT_THE_FAILURE.sub("", text)):
-        return not _CLOSING.search(text)
+    if _NAME.search(text):
+        rest = _NOT_THE_FAILURE.sub("", text)
+        if rest == text or _NAME.search(rest):
+            return not is_closing(text)
     if _BUG.search(text) or _BAD_VALUE.search(text):
-        return not _CLOSING.search(text)
+        return not is_closing(text)
     return measures(text)
 
 
 def measures(text: str) -> bool:
     """Says whether a line gives a figure that misses its target."""
-    return bool(_is_shortfall(text) or _OVER_LIMIT.match(text[:GIST]))
+    return bool(_is_shortfall(text) or (_QUANTITY.search(text) and _OVER_LIMIT.match(text[:GIST])))
 
 
 def _is_shortfall(text: str) -> bool:
@@ -275,8 +298,8 @@ def shortfall(text: str) -> tuple[str, float] | None:
 
 def count(text: str) -> tuple[str, float] | None:
     """Reads a line whose only number counts failures: the line without it, and the count as a negative figure."""
-    counted = _COUNTED.search(text)
-    if not counted or len(_NUMBER.findall(text)) != 1 or not complains(text) or names_something(text):
+    counted = _COUNTED.search(text) if len(_NUMBER.findall(text)) == 1 else None
+    if not counted or not complains(text) or names_something(text):
         return None
     without_plural = re.sub(r"s\b", "", _NUMBER.sub("<n>", text))
     return without_plural, -int(counted[1] or counted[2])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.triage.joblogs import job, signatures, step, verdict
+from tests.triage.joblogs import job, read, signatures, step, verdict
 
 PYTEST = "=== short test summary info ===\nFAILED t.py::test_a - KeyError: no stop\nnear depot\n1 failed in 0.1s"
 CARGO = (
@@ -14,6 +14,12 @@ BRIEF = (
     "[==========] 2 tests from 1 test suite ran. (16 ms total)\n[  PASSED  ] 1 test."
 )
 QUNIT = "not ok 1 a\n  ---\n  message: failed\n  actual  : 21\n  expected: 22\n  stack: |\n    at t.js\n  ...\n1..1"
+GO = (
+    "--- FAIL: TestA (0.00s)\n    a_test.go:3: no stop\n        \n        near depot\n"
+    "    --- FAIL: TestA/sub (0.00s)\n        a_test.go:4: no fare\n    a_test.go:5: late\n"
+    "FAIL\nFAIL\tbus\t0.004s\nFAIL"
+)
+ANYHOW = CARGO.replace("thread 'a' panicked at src/lib.rs:2:1:\n", "Error: ").replace("near", "Caused by:\n    near")
 GOLD = "a.o:bus.c:function go: error: undefined reference to 'zone'\ncollect2: error: ld returned 1 exit status"
 
 
@@ -22,6 +28,7 @@ GOLD = "a.o:bus.c:function go: error: undefined reference to 'zone'\ncollect2: e
     [
         (PYTEST, "pytest: t.py::test_a: KeyError: no stop near depot"),
         (CARGO, "cargo test: a: src/lib.rs: no stop near depot"),
+        (ANYHOW, "cargo test: a: Error: no stop Caused by: near depot"),
         (MOCHA, "tap: a: no stop near depot"),
         (QUNIT, "tap: a: message: failed actual : 21 expected: 22"),
         (RSPEC, "rspec: a: no stop"),
@@ -33,6 +40,57 @@ GOLD = "a.o:bus.c:function go: error: undefined reference to 'zone'\ncollect2: e
 )
 def test_a_signature_has_the_whole_message_and_no_more(output, signature):
     assert signatures(job(step(output))) == [signature]
+
+
+def test_a_go_test_keeps_what_it_says_after_a_blank_line_and_after_a_subtest():
+    assert signatures(job(step(GO))) == [
+        "go test: bus TestA: a_test.go: no stop near depot a_test.go: late",
+        "go test: bus TestA/sub: a_test.go: no fare",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("output", "tool"),
+    [
+        ("INTERNALERROR> KeyError: 'zone'", "pytest"),
+        ("ERROR: file or directory not found: tests/zone", "pytest"),
+        ("ImportError while loading conftest 'conftest.py'.\nE   ImportError: zone", "pytest"),
+        ('  File "zone.py", line 3\n    def\n       ^\nSyntaxError: invalid syntax', "python"),
+        ('zone.cu(3): error: identifier "a" is undefined', "cc"),
+        ("make: *** No rule to make target 'zone.o'.  Stop.\nmake: *** Waiting for unfinished jobs....", "make"),
+        ("ninja: error: unknown target 'zone'", "ninja"),
+        ("src/zone.rs:3:1: error[E0425]: cannot find value `a`", "rustc"),
+        ("1..2\nBail out! no zone", "tap"),
+        ("Zone.java:3: warning: [cast] redundant\nerror: warnings found and -Werror specified", "javac"),
+        ("e: file:///src/Zone.kt:3:1 Unresolved reference: a", "kotlin"),
+        ("Segmentation fault (core dumped)", "crash"),
+        ("Windows fatal exception: access violation", "crash"),
+        ("SUMMARY: AddressSanitizer: heap-use-after-free zone.c:3 in go", "crash"),
+        ("FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory", "crash"),
+        ("#  SIGSEGV (0xb) at pc=0x00007f3a5c000000, pid=12, tid=13", "crash"),
+        ("zone: zone.c:3: go: Assertion `a' failed.", "crash"),
+        ("double free or corruption (out)", "crash"),
+        ("terminate called after throwing an instance of 'std::out_of_range'\n  what():  zone", "crash"),
+        ("zone.c:3:1: runtime error: division by zero", "crash"),
+        ("timeout: sending signal TERM to command 'zone'", "time-out"),
+        ("Command took >30min, returning 124", "time-out"),
+        ("Timeout (0:05:00)!", "time-out"),
+    ],
+)
+def test_a_crash_or_a_build_error_is_read_and_cuts_the_job_short(output, tool):
+    reading = read(job(step(output)))
+    assert any(failure.signature.startswith(f"{tool}: ") for failure in reading.failures)
+    assert reading.cut_short
+
+
+def test_a_compiler_that_stops_listing_errors_is_never_excused():
+    log = job(step("zone.c:3:1: error: no type\nfatal error: too many errors emitted, stopping now"))
+    assert verdict(log, log) == "unknown"
+
+
+@pytest.mark.parametrize(("result", "cut_short"), [("SKIPPED", True), ("SUCCESS [  1.2 s]", False)])
+def test_a_maven_module_that_was_skipped_cuts_the_job_short(result, cut_short):
+    assert read(job(step(f"{PYTEST}\n[INFO] Reactor Summary:\n[INFO] web ..... {result}"))).cut_short is cut_short
 
 
 def test_an_error_annotation_of_an_unknown_tool_is_never_passed_over():

@@ -123,7 +123,7 @@ class GoogleTest(Format):
             self.step.doubt("a googletest suite failed outside its tests")
         others = (first(closing, rf"\[  {word} +\] (\d{{1,9}}) tests?\b", 5000) for word in ("PASSED", "SKIPPED"))
         # --gtest_brief does not count the failures.
-        self.end(line, int(stated[1]) if stated else int(match[1]) - sum(int(each[1]) for each in others if each))
+        self.end(line, int(stated[1]) if stated else int(match[1]) - sum(int(row[1]) for row in others if row))
         self.epilogue(line, r"\[  (?:PASSED|FAILED|SKIPPED) | *\d+ FAILED TESTS?$| *YOU HAVE \d+ DISABLED")
 
 

@@ -37,10 +37,10 @@ class Crash(Format):
     def python(self, line: Line, match: Match) -> None:
         self.crash(line, python_frames(line), match[1])
 
-    @on(r"SUMMARY: (\w+Sanitizer: .*)")
-    @on(r"(FATAL ERROR: .*(?:heap|memory).*)", "^FATAL ERROR: ")
-    @on(r"#  (SIG[A-Z]+|EXCEPTION_\w+) \(0x")
-    @on(r"(?:\S+: )?\S+:\d+: (.*Assertion [`'].*' failed\.)", FAIL)
+    @on(r"SUMMARY: (\w+Sanitizer: .*)")  # gcc and clang
+    @on(r"(FATAL ERROR: .*(?:heap|memory).*)", "^FATAL ERROR: ")  # Node
+    @on(r"#  (SIG[A-Z]+|EXCEPTION_\w+) \(0x")  # the JVM
+    @on(r"(?:\S+: )?\S+:\d+: (.*Assertion [`'].*' failed\.)", FAIL)  # glibc, as is the next
     @on(
         r"(\*\*\* stack smashing detected|double free or corruption|free\(\): invalid \w+)",
         "^*** st",
@@ -50,7 +50,7 @@ class Crash(Format):
     def native(self, line: Line, match: Match) -> None:
         self.crash(line, "", match[1])
 
-    @on(r"terminate called (.*)")
+    @on(r"terminate called (.*)")  # libstdc++
     def uncaught(self, line: Line, match: Match) -> None:
         what = first(line.after(), r" +what\(\): +(.*)", 1)
         self.crash(line, "", f"{match[1]} {what[1] if what else ''}")
@@ -65,10 +65,9 @@ class Timeout(Format):
     anywhere = True
     stops = TIME_OUT
 
-    @on(r"timeout: sending signal ")
-    @on(r"Command took >")
-    @on(r"Timeout of \d\w* hit")
-    @on(r"Timeout \(\d+:\d\d:\d\d\)!")
+    @on(r"timeout: sending signal ")  # coreutils
+    @on(r"Command took >")  # PyTorch's run_test.py
+    @on(r"Timeout \(\d+:\d\d:\d\d\)!")  # Python's faulthandler
     def expired(self, line: Line, match: Match) -> None:
         interrupt(self.step, line)
         self.fail(line, python_frames(line), line.text)

@@ -30,12 +30,24 @@ class GoTest(Format):
     @on(r"( *)--- FAIL: (\S+) \(", "^--- FAIL: ")
     def failed(self, line: Line, match: Match) -> None:
         self.begin(line)
-        said = until(line.after(), rf"(?! {{{len(match[1]) + 4}}})| *--- (?:FAIL|PASS|SKIP): ")
+        said = self.said_below(line, len(match[1]) + 4)
         if match[2].startswith("Example"):  # what it got and wanted is not indented
             said = until(line.after(), r"--- |=== |FAIL$|panic: ")
         elif self.verbose and not said:
             said = _said_earlier(line, match[2])
         self.keep(line, match[2], " ".join(said))
+
+    def said_below(self, line: Line, indent: int) -> list[str]:
+        """Gives the messages under a test's result. Without -v, some may follow those of its subtests."""
+        outside = rf"(?! {{{indent}}}|$)"
+        said = []
+        in_subtest = False
+        for text in until(line.after(), f"{outside}| *--- " if self.verbose else outside):
+            if text[indent : indent + 1].strip():
+                in_subtest = text.startswith("--- ", indent)
+            if text and not in_subtest:
+                said.append(text)
+        return said
 
     @on(r"((?:panic|fatal error): .*?)(?: \[recovered.*\])?$", "^panic: ", "^fatal error: ")
     def panic(self, line: Line, match: Match) -> bool:

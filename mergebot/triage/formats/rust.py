@@ -69,7 +69,8 @@ class CargoTest(Format):
     def output(self, line: Line, match: Match) -> None:
         body = until(line.after(), r"---- .* stdout ----$|failures:$")
         if not first(body, r"thread '.*panicked at", 2000):  # it returned an error, or should have panicked
-            self.remember(match[1], line, " ".join(text for text in body if re.match("[Ee]rror|note: test", text)))
+            said = " ".join(text for text in body if re.match("[Ee]rror|note: test", text))
+            self.remember(match[1], line, f"{said} {_causes(body)}")
         self.current = match[1]
 
     @on(r"[.F]*thread '(.*?)'(?: \(\d+\))? panicked at (.*)", "^thread '", "^.")
@@ -173,7 +174,12 @@ def _nextest_message(report: list[str]) -> str:
             said.append(f"{panic[1]} {gist(report[at + 1 :], _PANIC_ENDS + '|─|--- ')}")
         elif re.match(r"Error: |note: test did not|fatal runtime error", text):
             said.append(gist(report[at:], r"$|test \S+ \.\.\. |─"))
-    return " ".join(said)
+    return " ".join([*said, _causes(report)]).strip() if said else ""
+
+
+def _causes(report: list[str]) -> str:
+    """Gives the list that anyhow prints under an error, whose own message is often only a context."""
+    return gist(report[report.index("Caused by:") :], r"$|─") if "Caused by:" in report else ""
 
 
 FORMATS: list[type[Format]] = [Rustc, CargoTest, Nextest]
