@@ -364,7 +364,8 @@ class History:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_trunk_holds_what_landed_and_nothing_is_lost(world, counts, seed):
     rng = random.Random(seed)
-    world.settings("landing: {method: push}")
+    if rng.random() < 0.3:
+        world.settings("landing: {method: push}")
     history = History(world, rng, counts)
     try:
         history.play()

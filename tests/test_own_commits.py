@@ -15,7 +15,7 @@ def merge_again(world, pull):
     return world.say(pull, MERGE)
 
 
-@pytest.mark.parametrize("method", ["push"])
+@pytest.mark.parametrize("method", ["push", "auto"])
 def test_trunk_as_the_new_base_keeps_its_deletion_its_author_and_its_approval(world, method):
     world.settings(f"landing: {{method: {method}}}")
     low = world.pull(files={"a": "1\n", "shim": "for now\n"}, author="carol")
@@ -186,7 +186,7 @@ def test_a_file_that_trunk_says_not_to_merge_is_a_conflict(world, file, rule, la
     assert ("Landed" if lands else "conflicts with `main` in `app/x.lock`") in world.say(pull, MERGE)
 
 
-@pytest.mark.parametrize("method", ["push"])
+@pytest.mark.parametrize("method", ["push", "auto"])
 def test_a_union_merge_keeps_both_lines(world, method):
     world.commit({"NEWS": "old\n", ".gitattributes": "NEWS merge=union\n"})
     world.settings(f"landing: {{method: {method}}}")

@@ -124,4 +124,6 @@ def _may_squash(ctx: Context, snapshot: Snapshot) -> bool:
         or pull.head_branch.startswith("gh/")
     ):
         return False
+    if not commits.squashes_alike(ctx, stack):
+        return False
     return pull.from_fork or not branches.has_pulls_onto(ctx.api, pull.head_branch)

@@ -162,7 +162,7 @@ def _removed_since_approval(ctx: Context, change: Change, ci: ExpectedCi, snapsh
     if not edited or not given:
         return ()
     pull = change.pull
-    approved = heads._reviewed_head(ctx, pull, max(given, key=lambda review: (review.at, review.id)))
+    approved = heads.reviewed_head(ctx, pull, max(given, key=lambda review: (review.at, review.id)))
     if approved == pull.head:
         return ()
 

@@ -79,14 +79,14 @@ def reviews_of_this_change(ctx: Context, change: Change) -> Iterator[int]:
         if any(event.at >= review.at for event in pull.events_of(*new_base)):
             continue
         try:
-            head = _reviewed_head(ctx, pull, review)
+            head = reviewed_head(ctx, pull, review)
             if head and _makes_same_change(ctx, change, head):
                 yield review.id
         except Missing:  # GitHub has dropped the old head, so nothing shows what was approved
             continue
 
 
-def _reviewed_head(ctx: Context, pull: Pull, review: Review) -> str | None:
+def reviewed_head(ctx: Context, pull: Pull, review: Review) -> str | None:
     """GitHub can move a review to a newer head after a force-push. Nobody reviews a head in the second it came."""
     forced = next((event for event in pull.events_of(EventKind.FORCE_PUSHED) if event.at >= review.at), None)
     if forced is None or review.commit is None:

@@ -26,7 +26,7 @@ def outdated_by_new_base(ctx: Context, change: Change, tip: str, below: Sequence
         moved = _has_new_base(pull, review, below)
         if not moved and not borrowed:
             continue
-        head = heads._reviewed_head(ctx, pull, review)
+        head = heads.reviewed_head(ctx, pull, review)
         foreign = _foreign_then(ctx, change, review, tip, below) if moved else change.foreign
         if head is None or foreign is None or not clone.fetch_surviving([head]):
             yield review.id  # nothing shows what was approved
