@@ -14,7 +14,8 @@ EXCUSED, WAIVED = "Excused jobs:", "Waived jobs:"
 _JOBS_NAMED, _LONGEST_NAME = 10, 100
 _JOBS = re.compile(rf'^({EXCUSED}|{WAIVED}) ((?:"[^"\n]*", )*"[^"\n]*")(?: and \d{{1,9}} more)?\n', re.M)
 _APPROVERS = re.compile(r"^Approved by: (.*)\n", re.M)
-_BUTTONS_NUMBER = re.compile(r"Merge pull request #(\d{1,9}) from |.* \(#(\d{1,9})\)[ \t\r]*$", re.M)
+# The number at the end comes first: GitHub adds it to a title, which may start with anything.
+_BUTTONS_NUMBER = re.compile(r".* \(#(\d{1,9})\)[ \t\r]*$|Merge pull request #(\d{1,9}) from ", re.M)
 _SIGN_OFF = re.compile(r"^Signed-off-by: *(\S.*)$", re.M | re.I)
 _CO_AUTHOR = re.compile(r"^Co-authored-by:([^<\n]+)<([^<>\s]+)>[ \t]*$", re.M | re.I)
 _RESOLVES = re.compile(rf"^{RESOLVED} *https?://[^/\s]+/([^/\s]+/[^/\s]+)/pull/(\d{{1,9}})/?[ \t\r]*$", re.M)
@@ -47,7 +48,7 @@ def compose(
     record += [f"This reverts commit {sha}." for sha in change.reverts]
     record += [f"{UNVERIFIED} {sha}" for sha in change.claims]
     record += [inline(note) for note in notes]
-    body = re.sub(r"\n{3,}", "\n\n", _SIGN_OFF.sub("", _CO_AUTHOR.sub("", body))).strip("\n")
+    body = describe(_SIGN_OFF.sub("", _CO_AUTHOR.sub("", body)))  # closes the gaps, except in code
     paragraphs = [f"{subject(pull.title)} (#{pull.number})", body, "\n".join(record), "\n".join(trailers)]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 

@@ -112,6 +112,9 @@ def _strays(past: StackPast, pull: Pull, below: Sequence[Lower]) -> Iterator[tup
     heads = clone.fetch_surviving(lower.head for lower in [*present.values(), *whole])
     sound = [past.tip, pull.base, *heads]
     held = _plain(history.beyond(clone, [pull.head], sound))
+    every = clone.fetch_surviving(sha for lower in below for sha in lowers.versions(lower.pull, pull))
+    if _plain(history.beyond(clone, [pull.head], [*sound, *every])) == held:
+        return  # the usual case, which needs no search of each lower one
     homes = [*heads, *(landing.commit.sha for _, landing in landed), past.tip]
     for lower in below:
         versions = clone.fetch_surviving(lowers.versions(lower.pull, pull))

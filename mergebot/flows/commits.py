@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
-from mergebot.core import message
+from mergebot.core import message, provenance
 from mergebot.core.decision import Blocker, Verdict
 from mergebot.core.gate.approvals import approvers
 from mergebot.core.request import same_person
 from mergebot.core.snapshot import Snapshot
 from mergebot.core.stack import Built, Change, Stack
 from mergebot.core.text import code, codes
+from mergebot.flows import spans
 from mergebot.flows.context import Context
 from mergebot.flows.signing import trunk_commit
 from mergebot.git import build
@@ -16,6 +17,9 @@ from mergebot.git import build
 
 def message_for(change: Change, snapshot: Snapshot, squash: bool = False) -> str:
     notes, jobs = [], snapshot.jobs_of(change)
+    if spans.is_own_pick(change.pull):
+        sources = dict.fromkeys(sha for commit in change.commits for sha in provenance.picked_from(commit.message))
+        notes += [f"(cherry picked from commit {sha})" for sha in sources]
     if snapshot.request:
         by = f"{snapshot.repo.server}/{snapshot.request.said.by}"
         if snapshot.forced:

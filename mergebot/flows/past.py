@@ -9,7 +9,7 @@ from mergebot.core.stack import Commit, Foreign, Landing, is_ghstack
 from mergebot.flows import lowers, relands, spans
 from mergebot.flows.context import Context
 from mergebot.flows.lowers import Lineage, Lower
-from mergebot.git import build, history, ledger, own, undoing
+from mergebot.git import build, history, ledger, own, undoing, unlanded
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,17 @@ class StackPast:
 
     def foreign(self, pull: Pull, below: Sequence[Lower]) -> Foreign:
         heads = self.ctx.clone.fetch_surviving(sha for lower in below for sha in lowers.versions(lower.pull, pull))
-        landings = [(lower.pull.head, self.landing(lower.pull)) for lower in below]
-        squashed = tuple((head, landing.commit.sha) for head, landing in landings if landing)
-        unlanded = [
+        squashed = tuple(
+            (head, landing.commit.sha)
+            for lower in below
+            if (landing := self.landing(lower.pull))
+            for head in lowers.versions(lower.pull, pull)
+            if head in heads
+        )
+        waiting = [
             lower.head for lower in self.present(pull).values() if lower.head in heads and not self.landing(lower)
         ]
-        return Foreign((self.tip, pull.base, *heads), squashed, [self.tip, *unlanded][-1])
+        return Foreign((self.tip, pull.base, *heads), squashed, [self.tip, *waiting][-1])
 
     def read(self, pulls: Sequence[Pull]) -> None:
         """Looks up the landings of pull requests that are neither members nor among a member's `lowers`."""
@@ -103,7 +108,10 @@ class StackPast:
 
         def has_landed(base: str, head: str) -> bool:
             made = build.apply(clone, base, head, build.tree_of(clone, commit.parents[0]))
-            return made == commit.tree or build.holds(clone, base, head, commit.tree)
+            if made == commit.tree:
+                return True
+            # A landing may hold more than the change, unless that is because a later push took a part back.
+            return build.holds(clone, base, head, commit.tree) and not unlanded.commits(clone, pull, commit.sha)
 
         if orig := self.members.origs.get(pull.number):
             # The stack may stand on an earlier version of it, but not on work that it never showed.

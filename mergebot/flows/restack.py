@@ -67,7 +67,24 @@ def _too_old(ctx: Context, stack: Stack, branch: str, commit: str) -> str:
     for landing in (landing for change in stack.changes for landing in (*change.reverted, *change.reverted_below)):
         if undoing.is_held_without_revert(ctx.clone, commit, landing):
             return words.lacks(branch, "the revert", landing.pull, stack.trunk)
+    if history.contains(ctx.clone, stack.tip, commit):
+        for change in stack.changes:
+            if _loses_an_edit(ctx, change, commit):
+                return words.lacks(branch, "the starting point", change.pull.number, stack.trunk)
     return ""
+
+
+def _loses_an_edit(ctx: Context, change: Change, commit: str) -> bool:
+    """Says whether a move back to an older commit of trunk would drop an edit that undoes trunk's newer work.
+
+    If so, taking that work out of the head and putting it back gives other files.
+    """
+    clone, now = ctx.clone, change.merge_base
+    if not history.contains(clone, now, commit) or history.paths(clone, commit, now).isdisjoint(change.paths):
+        return False
+    tree = build.tree_of(clone, change.head)
+    back = build.as_text(clone, now, commit, tree)
+    return not back.conflicts and build.as_text(clone, commit, now, back.tree).tree != tree
 
 
 def plan(ctx: Context, stack: Stack, onto: Target, said: Said) -> Plan:

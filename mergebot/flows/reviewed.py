@@ -64,7 +64,8 @@ def _foreign_then(ctx: Context, change: Change, review: Review, tip: str, below:
     pull = change.pull
     branch = bases.base_at(pull, review.at)
     had = {head_behind(tenure.branch) for tenure in bases.tenures(pull) if tenure.since <= review.at}
-    if head_behind(branch) in {lower.pull.head_branch for lower in below}:
+    # A closed pull request does not follow its branch, so only an open one's heads show all that the base held.
+    if any(lower.pull.head_branch == head_behind(branch) and bases.was_open(lower.pull, review.at) for lower in below):
         base: list[str] = []
     elif then := heads.tip_at(ctx, str(ctx.repo), branch, review.at) or ctx.tip(branch):
         base = [then]

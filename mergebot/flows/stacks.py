@@ -129,9 +129,9 @@ def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Membe
     while not ctx.is_trunk(links[-1].base_branch):
         link = corrected.get(links[-1].number) or _below(ctx, links[-1])
         if isinstance(link, Blocker):
-            if links[-1].is_open or len(links) == 1:
+            if len(links) == 1 or not _is_loose_end(ctx, links[-1]):
                 return link
-            break  # the branches under a landed one are often deleted; one that has not landed is refused anyway
+            break
         if link.number in (each.number for each in links):
             return Blocker(top.number, "Its base branches form a loop.", "Give the lowest one trunk as its base.")
         if len(links) == MAX_DEPTH:
@@ -146,7 +146,7 @@ def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Membe
     trunk = links[-1].base_branch if ctx.is_trunk(links[-1].base_branch) else ctx.overview.default_branch
     for upper, lower in itertools.pairwise(members):
         tenure = bases.tenures(upper)[-1]
-        if upper.is_open and not bases.was_open(lower, tenure.since):
+        if not bases.was_open(lower, tenure.since):
             right = lowers.behind(ctx, tenure)
             if right is None or not right.stacked:
                 return words.base_is_no_stack(upper, lower.number)
@@ -156,6 +156,11 @@ def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Membe
             reason = f"Its base branch has commits that were pushed after #{lower.number} closed."
             return Blocker(upper.number, reason, f"Rebase it onto {code(trunk)}, and make that its base.")
     return Members(trunk, members[::-1], {})
+
+
+def _is_loose_end(ctx: Context, link: Link) -> bool:
+    """Says whether it is closed and its base deleted, as is usual after a landing. Without one it is refused anyway."""
+    return not link.is_open and ctx.tip(link.base_branch) is None
 
 
 def _below(ctx: Context, upper: Link) -> Link | Blocker:

@@ -120,6 +120,11 @@ def paths_of(clone: Clone, commit: Commit) -> set[str]:
     return paths(clone, commit.parents[0], commit.sha) if commit.parents else set()
 
 
+def removes_lines(clone: Clone, base: str, head: str, path: str) -> bool:
+    """Says whether a change deletes or rewrites a line of a text file."""
+    return bool(re.match(r"\d+\t[1-9]", clone.ask("diff-tree", "-r", "--numstat", base, head, "--", path)))
+
+
 def files(clone: Clone, sha: str, names: Sequence[str]) -> dict[str, str]:
     """Gives the blob id, by path, of those that are ordinary files. A name that ends in a slash lists a folder."""
     rows = re.findall(r"100\d+ blob (\w+)\t([^\0]*)\0", clone.ask("ls-tree", "-z", sha, "--", *names))

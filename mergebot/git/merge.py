@@ -30,15 +30,28 @@ def plain(clone: Clone, ours: str, theirs: str) -> Merged:
 def governed(clone: Clone, ours: str, theirs: str, attributes: Mapping[str, str]) -> Merged:
     """Merges two commits under these attribute files, given by path. Call `plain` first: it fetches the blobs.
 
-    git 2.39 reads attributes only from a work tree, so it gets one that holds nothing else. Drivers other than
-    git's own three become `text`, so that no repository can start a program that this machine has configured.
+    Drivers other than git's own three become `text`, so that no repository can start a program that this machine has
+    configured.
     """
+    return _under(clone, ours, theirs, {path: _OTHER_DRIVER.sub("text", text) for path, text in attributes.items()})
+
+
+def favouring(clone: Clone, ours: str, theirs: str) -> Merged:
+    """Merges as `git merge -X ours` does, which git 2.39 cannot do without a checkout. Call `plain` first."""
+    driver = "git merge-file --ours %A %O %B || true"  # it refuses a binary file, which then stays ours
+    return _under(clone, ours, theirs, {ATTRIBUTES: "* merge=favour\n"}, {"merge.favour.driver": driver})
+
+
+def _under(
+    clone: Clone, ours: str, theirs: str, attributes: Mapping[str, str], config: Mapping[str, str] = {}
+) -> Merged:
+    """git 2.39 reads attributes only from a work tree, so it gets one that holds nothing else."""
     with tempfile.TemporaryDirectory() as folder:
         for path, text in attributes.items():
             file = Path(folder, path)
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(_OTHER_DRIVER.sub("text", text), encoding="utf-8")
-        done = clone.attempt(*_command(ours, theirs), env={"GIT_WORK_TREE": folder}, cwd=Path(folder))
+            file.write_text(text, encoding="utf-8")
+        done = clone.attempt(*_command(ours, theirs), env={"GIT_WORK_TREE": folder}, config=config, cwd=Path(folder))
     return _parse(done.stdout, done.stderr)
 
 
@@ -65,9 +78,12 @@ def _parse(output: str, errors: str = "it gave no tree") -> Merged:
     if not re.fullmatch("[0-9a-f]{40,64}", tree):
         raise GitError("merge-tree", errors)
     conflicts = tuple(dict.fromkeys(iter(lambda: next(fields, ""), "")))
-    combined = []
+    combined, disputed = [], []
     while (count := next(fields, "")).isdigit():
         *paths, kind, _ = (next(fields) for _ in range(int(count) + 2))
         if kind == "Auto-merging":
             combined += paths
-    return Merged(tree, conflicts, tuple(combined))
+        elif kind.startswith("CONFLICT"):
+            disputed += paths
+    # Some conflicts are in no file, such as a new one in a folder that the other side split in two.
+    return Merged(tree, conflicts or tuple(dict.fromkeys(disputed)), tuple(combined))

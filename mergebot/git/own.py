@@ -38,7 +38,7 @@ def own_commits(clone: Clone, head: str, foreign: Foreign) -> OwnCommits | Tangl
         return OwnCommits(commits, base)
     bases = _bases(clone, commits, foreign)
     if isinstance(bases, Tangle):
-        return bases
+        return OwnCommits(commits, base) if base else bases
     return next(_lost_edits(clone, commits, bases, foreign.target), None) or OwnCommits(commits, base or bases[head])
 
 
@@ -66,18 +66,14 @@ def _join(clone: Clone, ours: str, theirs: str, foreign: Foreign) -> str | build
     if merged.conflicts:
         if not _has_landed(clone, ours, theirs, foreign):
             return build.Conflict(merged.conflicts)
-        # A lower pull request conflicts with its own squash once trunk has edited that. Trunk's side is the newer.
-        merged = merge.governed(clone, theirs, ours, {merge.ATTRIBUTES: "* -merge\n"})
+        # A lower pull request conflicts with its own squash if it or trunk went on editing. Trunk's side is the newer.
+        merged = merge.favouring(clone, theirs, ours)
     return build.scratch(clone, merged.tree, [ours, theirs])
 
 
 def _has_landed(clone: Clone, ours: str, theirs: str, foreign: Foreign) -> bool:
-    """Says whether `theirs` has all that `ours` has, if only as squashes."""
-    heads = [
-        head
-        for head, landing in foreign.squashed
-        if history.contains(clone, ours, head) and history.contains(clone, theirs, landing)
-    ]
+    """Says whether all that `theirs` lacks of `ours` is from lower pull requests whose landings it has."""
+    heads = [head for head, landing in foreign.squashed if history.contains(clone, theirs, landing)]
     return bool(heads) and all(len(commit.parents) > 1 for commit in history.beyond(clone, [ours], [theirs, *heads]))
 
 

@@ -22,17 +22,23 @@ def touches(clone: Clone, commit: Commit, before: str, after: str) -> bool:
 def undoes(clone: Clone, commit: Commit, before: str, after: str) -> bool:
     """Says whether the change `before..after` takes `commit` out, whatever else it does.
 
-    Where a revert conflicts, nothing can tell a right resolution from a wrong one. It then counts if it edits each
-    file in conflict, and leaves the commit's change no longer whole.
+    Where a revert conflicts, nothing can tell a right resolution from a wrong one. It then counts if it undoes the
+    other files, and in each file in conflict it removes something at the commit's own lines.
     """
     if not commit.parents:
         return False
     parent, tree = commit.parents[0], build.tree_of(clone, after)
     if build.holds(clone, commit.sha, parent, tree):
         return True
-    conflicts = set(build.as_text(clone, commit.sha, parent, build.tree_of(clone, before)).conflicts)
-    resolved = bool(conflicts) and conflicts <= history.paths(clone, before, after)
-    return resolved and not build.holds(clone, parent, commit.sha, tree)
+    again = build.as_text(clone, commit.sha, parent, tree)
+    left = history.paths(clone, tree, again.tree).union(again.conflicts)
+    conflicts = build.as_text(clone, commit.sha, parent, build.tree_of(clone, before)).conflicts
+    # An edit to other lines could as well have been made without the commit.
+    at_its_lines = build.as_text(clone, before, after, build.tree_of(clone, parent)).conflicts
+    return all(
+        path in conflicts and path in at_its_lines and history.removes_lines(clone, before, after, path)
+        for path in left
+    )
 
 
 def is_held_without_revert(clone: Clone, head: str, landing: Landing) -> bool:

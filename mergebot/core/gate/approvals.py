@@ -55,7 +55,7 @@ def has_a_say(login: str, change: Change, snapshot: Snapshot) -> bool:
     if snapshot.is_writer(login):
         return True
     rules = merge_rules.covering(snapshot.merge_rules, change.paths)
-    return any(snapshot.is_among(login, rule.approved_by) for rule in rules)
+    return any(snapshot.is_among(login, rule.named) for rule in rules)
 
 
 def approvers(change: Change, snapshot: Snapshot) -> list[str]:
