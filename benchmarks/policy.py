@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from mergebot.core import merge_rules
+from mergebot.core.config import merge_rules
 from mergebot.sandbox import Sandbox, Scenario
 
 WORDS = ["api", "cache", "codec", "core", "cuda", "graph", "index", "io", "jit", "net", "ops", "sparse", "text", "ui"]

@@ -5,7 +5,7 @@ from itertools import count
 
 from queue_world import CI_TIME, Run, World
 
-from mergebot.core.queue import Candidate, Ids, Request, Result, plan
+from mergebot.flows.queue.plan import Candidate, Ids, Request, Result, plan
 
 TIMEOUT = 6 * 60  # minutes
 

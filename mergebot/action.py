@@ -10,9 +10,9 @@ from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.wake import Wake, from_event
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
-from mergebot.flows.catch_up import catch_up
 from mergebot.flows.context import Context
-from mergebot.flows.recent import NEVER
+from mergebot.flows.dispatch.recent import NEVER
+from mergebot.flows.dispatch.run import catch_up
 from mergebot.github import activity
 from mergebot.github.client import Client
 

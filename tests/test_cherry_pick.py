@@ -1,6 +1,6 @@
 import pytest
 
-from mergebot.core import versions
+from mergebot.flows.release import versions
 from tests.history import one_run_per_command  # noqa: F401
 
 MERGE = "@mergebot merge"

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mergebot.core import commands, description, message, record
-from mergebot.core.grammar import VERBS, Cancel, CherryPick, Help, Merge, Mistake, Revert, Status
-from mergebot.core.mentions import find_commands, stray_lines
+from mergebot.core import description, message, record
+from mergebot.core.commands import parser
+from mergebot.core.commands.grammar import VERBS, Cancel, CherryPick, Help, Merge, Mistake, Revert, Status
+from mergebot.core.commands.mentions import find_commands, stray_lines
 from mergebot.core.model import Repo
 from mergebot.core.record import Pin, Record
-from mergebot.replies import MAX_COMMENT, body
+from mergebot.replies.body import MAX_COMMENT, body
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -121,7 +122,7 @@ def test_cancel_works_among_too_many_commands():
 @quick
 @given(st.sampled_from(" ,.:;!?\u2014("), st.text("abh-='\"`, ?\u201c"))
 def test_cancel_cancels_whatever_follows_it(separator, reason):
-    assert commands.parse(f"cancel{separator}{reason} now") == Cancel()
+    assert parser.parse(f"cancel{separator}{reason} now") == Cancel()
 
 
 PIECES = [*(verb.name for verb in VERBS), *(option.flag for verb in VERBS for option in verb.options), *"\"'`,=\u201c"]
@@ -133,7 +134,7 @@ lines = st.lists(st.sampled_from([*PIECES, "docs", "a b", "please", "."]) | st.t
 @quick
 @given(lines)
 def test_no_line_crashes_the_parser_and_a_quoted_line_is_never_a_command(line):
-    commands.parse(line)
+    parser.parse(line)
     text = "\n".join(f"> @bot {part}" for part in line.splitlines() or [""])
     assert found(text) == []
 
@@ -141,7 +142,7 @@ def test_no_line_crashes_the_parser_and_a_quoted_line_is_never_a_command(line):
 @quick
 @given(st.lists(st.text("abc'-.,=#é", min_size=1, max_size=6), min_size=2, max_size=5).map(" ".join))
 def test_a_spelled_command_parses_back(reason):
-    assert commands.parse(commands.spell("merge", {"force": reason})) == Merge(force=reason)
+    assert parser.parse(parser.spell("merge", {"force": reason})) == Merge(force=reason)
 
 
 FORGERIES = ["Pull Request ", "resolved: https://h/o/r/pull/7", "This reverts ", "commit abcdef123", "[skip", " ci]"]

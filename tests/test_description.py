@@ -5,8 +5,8 @@ import pytest
 
 from mergebot.core import message, provenance
 from mergebot.core.description import describe, listed_below, subject
-from mergebot.core.links import has_internal_review
 from mergebot.core.model import Repo
+from mergebot.gate.links import has_internal_review
 
 SHA = "1234567890abcdef1234567890abcdef12345678"
 URL = "https://h/o/r/pull/7"

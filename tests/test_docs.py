@@ -7,7 +7,7 @@ import pytest
 import typer.main
 
 from mergebot.cli import app
-from mergebot.core.grammar import VERBS
+from mergebot.core.commands.grammar import VERBS
 from mergebot.replies.commands import verb_help
 
 ROOT = Path(__file__).parent.parent

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from mergebot.cli import app
 from mergebot.core import workflows
-from mergebot.core.settings import Settings
+from mergebot.core.config.settings import Settings
 from mergebot.setup import gaps
 from mergebot.setup.files import Files
 from tests.test_init import git, init, required  # noqa: F401

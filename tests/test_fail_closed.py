@@ -6,10 +6,10 @@ import pkgutil
 
 import pytest
 
-from mergebot.core import gate
+from mergebot import gate
 from mergebot.core.decision import JobEffect, Verdict
-from mergebot.core.gate.registry import RULES, Check
-from mergebot.replies.status import SECTIONS
+from mergebot.flows.merge.status_replies import SECTIONS
+from mergebot.gate.registry import RULES, Check
 from mergebot.server.pages.render import VERDICTS
 
 

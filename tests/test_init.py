@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from mergebot.core import settings, workflows
+from mergebot.core import workflows
+from mergebot.core.config import settings
 from mergebot.core.model import Job, State
 from mergebot.core.runs import listed
 from mergebot.sandbox.scenario import WORKFLOW

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mergebot.core import codeowners, paths
+from mergebot.core.config import codeowners, paths
 from mergebot.core.freezes import Freeze, time_frozen
 from mergebot.core.protection import CommitPattern
 

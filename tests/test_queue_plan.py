@@ -7,7 +7,7 @@ from itertools import count, pairwise
 
 import pytest
 
-from mergebot.core.queue import Candidate, Held, Refusal, Request, Result, plan
+from mergebot.flows.queue.plan import Candidate, Held, Refusal, Request, Result, plan
 
 
 def singles(*ids):

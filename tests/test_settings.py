@@ -9,7 +9,7 @@ import yaml
 from typer.testing import CliRunner
 
 from mergebot.cli import app
-from mergebot.core import reference, settings
+from mergebot.core.config import reference, settings
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
 

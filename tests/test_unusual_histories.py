@@ -2,7 +2,7 @@
 
 import pytest
 
-from mergebot.core import merge_rules
+from mergebot.core.config import merge_rules
 from mergebot.sandbox import issues, pulls
 from tests.history import merge_trunk_in, one_run_per_command, rebase_and_merge, shown  # noqa: F401
 

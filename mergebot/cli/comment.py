@@ -38,12 +38,12 @@ def merge(
 
 def post(pull: str, repo: str | None, verb: str, fields: Mapping[str, object], wait: bool) -> "Record | None":
     """Posts the command, once the bot's own parser accepts it. With `wait`, returns the record of the last answer."""
-    from mergebot.core import commands
-    from mergebot.core.grammar import Mistake
+    from mergebot.core.commands import parser
+    from mergebot.core.commands.grammar import Mistake
     from mergebot.github import writes
 
-    line = commands.spell(verb, fields)
-    if isinstance(wrong := commands.parse(line), Mistake):
+    line = parser.spell(verb, fields)
+    if isinstance(wrong := parser.parse(line), Mistake):
         raise MergebotError(f"{wrong.problem} Nothing was posted.")
     where, number = name_pull(pull, repo)
     ctx = open_repo(where)

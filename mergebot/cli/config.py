@@ -18,8 +18,8 @@ def check_config(
     schema: Annotated[bool, typer.Option("--schema", help="Print the settings' JSON Schema instead.")] = False,
 ) -> None:
     """Check settings and merge rules offline. Exit 1 if a file has a mistake."""
-    from mergebot.core import reference
-    from mergebot.core.yamlfile import BadFile
+    from mergebot.core.config import reference
+    from mergebot.core.config.yamlfile import BadFile
 
     if schema:
         print(reference.json_schema(), end="")
@@ -38,7 +38,7 @@ def check_config(
 
 
 def _usual_files() -> list[Path]:
-    from mergebot.core import merge_rules, settings
+    from mergebot.core.config import merge_rules, settings
 
     names = {settings.PATH: settings.MISNAMED, merge_rules.PATH: merge_rules.MISNAMED}
     for right, wrong in names.items():
@@ -53,7 +53,7 @@ def _usual_files() -> list[Path]:
 
 def _read(path: Path) -> tuple[str, object]:
     """A file holds merge rules if its name says so or, under a name that the bot does not read, if it is a list."""
-    from mergebot.core import merge_rules, settings, yamlfile
+    from mergebot.core.config import merge_rules, settings, yamlfile
     from mergebot.core.text import count
 
     with open(path, encoding="utf-8", errors="replace") as file:

@@ -22,7 +22,7 @@ def explain(
 ) -> None:
     """Show what a merge would do now, and write nothing. Exit 0 if it would land, 1 if not, 2 on an error."""
     from mergebot.core.decision import Outcome
-    from mergebot.flows.evaluate import evaluate
+    from mergebot.flows.evaluate.decide import evaluate
 
     where, number = name_pull(pull, repo)
     ctx = open_repo(where)

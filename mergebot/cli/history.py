@@ -8,7 +8,7 @@ import typer
 
 from mergebot.cli.comment import WaitOption, post
 from mergebot.cli.common import PullArgument, RepoOption, name_repo, open_repo
-from mergebot.core.grammar import VERBS
+from mergebot.core.commands.grammar import VERBS
 from mergebot.errors import MergebotError
 
 
@@ -70,16 +70,16 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete them without asking.")] = False,
 ) -> None:
     """Delete the gh/ branches of landed pull requests. It lists them first."""
-    from mergebot.core.settings import parse_duration
+    from mergebot.core.config.settings import parse_duration
     from mergebot.core.text import count, one_line
-    from mergebot.flows import prune as flow
+    from mergebot.flows.release import prune as release_prune
 
     try:
         age = parse_duration(older_than)
     except ValueError as error:
         raise MergebotError(f"--older-than {error}.") from None
     ctx = open_repo(name_repo(repo))
-    spent = flow.find(ctx, age)
+    spent = release_prune.find(ctx, age)
     if not spent:
         return print(f"No pull request that landed more than {older_than} ago has unused gh/ branches.")
     if not yes:
@@ -91,9 +91,9 @@ def prune(
             return print(f"Nothing was deleted. Add --yes to delete {what}.")
         typer.confirm(f"Delete {what}?", abort=True)
         ctx.refresh()  # one may have been reverted and reopened while the question stood
-        spent = [each for each in flow.find(ctx, age) if each in spent]
+        spent = [each for each in release_prune.find(ctx, age) if each in spent]
     kept = 0
-    for each, why in flow.delete(ctx, spent):
+    for each, why in release_prune.delete(ctx, spent):
         kept += bool(why)
         print(f"#{each.number}  {one_line(each.prefix)}/*  {f'kept: {why}' if why else 'deleted'}", flush=True)
     raise typer.Exit(bool(kept))

@@ -14,8 +14,8 @@ from mergebot.environment import Environment
 from mergebot.errors import MergebotError
 
 if TYPE_CHECKING:
+    from mergebot.core.config.settings import Settings
     from mergebot.core.model import Repo
-    from mergebot.core.settings import Settings
     from mergebot.setup.files import Files
     from mergebot.setup.init import Checkout
 
@@ -50,7 +50,7 @@ def init(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the files, and change nothing.")] = False,
 ) -> None:
     """In a checkout: write the settings and the bot's workflow, and list what is left to do."""
-    from mergebot.core import settings
+    from mergebot.core.config import settings
     from mergebot.core.model import Repo
     from mergebot.core.text import codes
     from mergebot.git import checkout as git
@@ -177,13 +177,13 @@ def _print_difference(path: str, old: str, new: str) -> None:
 
 def _create_labels(repo: "Repo", settings: "Settings", dry_run: bool) -> None:
     from mergebot.core.text import codes
-    from mergebot.github import administration
+    from mergebot.github import setup_reads
     from mergebot.setup import labels
 
     ctx = open_repo(repo)
     absent = labels.missing(settings, ctx.labels.names())
     for label in [] if dry_run else absent:
-        administration.create_label(ctx.api, label.name, label.colour, label.description)
+        setup_reads.create_label(ctx.api, label.name, label.colour, label.description)
     names = codes((label.name for label in absent), 30)
     print(f"{'Would create' if dry_run else 'Created'} the labels {names}." if absent else "The labels exist.")
 

@@ -37,13 +37,14 @@ def label(
 ) -> None:
     """Add labels to pull requests or issues, as you. Names ignore case."""
     from mergebot.cli.missing import walk
-    from mergebot.core import commands
+    from mergebot.core.commands import parser
+    from mergebot.core.commands.grammar import Word
     from mergebot.core.decision import Blocker
-    from mergebot.core.grammar import Word
     from mergebot.core.stack import Stack
     from mergebot.core.text import codes, pulls
-    from mergebot.flows import label as flow
-    from mergebot.flows import notes, stacks
+    from mergebot.flows.labels import command as labels_command
+    from mergebot.flows.release import notes
+    from mergebot.flows.stacks.discover import discover
 
     words = words or []
     if missing:
@@ -58,20 +59,20 @@ def label(
         raise MergebotError("The pull requests must be in one repository.")
     ctx, numbers = open_repo(named[0][0]), [number for _, number in named]
     typed = [
-        each for word in words[len(named) :] for each in ([Word(word, True)] if " " in word else commands.split(word))
+        each for word in words[len(named) :] for each in ([Word(word, True)] if " " in word else parser.split(word))
     ]
-    found = flow.resolve(ctx, typed)
+    found = labels_command.resolve(ctx, typed)
     names = [name for name in found if isinstance(name, str)]
     if len(names) < len(found) or not names:
         unknown = " ".join(str(each) for each in found if not isinstance(each, str))
         raise MergebotError(f"{unknown or 'Name a label.'} Nothing was changed.")
     ctx.threads(numbers)
     for number in list(numbers) if stack else ():
-        below = stacks.discover(ctx, ctx.pull(number))
+        below = discover(ctx, ctx.pull(number))
         if isinstance(below, Blocker):
             raise MergebotError(f"#{below.pull}: {below.reason} {below.remedy} Nothing was changed.")
         numbers += [pull.number for pull in below.pulls] if isinstance(below, Stack) else []
     threads = [ctx.thread(number) for number in sorted(set(numbers))]
-    flow.apply(ctx, threads, names, remove)
+    labels_command.apply(ctx, threads, names, remove)
     changed = pulls(thread.number for thread in threads)
     print(f"{'Removed' if remove else 'Added'} {codes(names, 30)} {'from' if remove else 'to'} {changed}.")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from mergebot.core.notes import Entry
 from mergebot.core.text import codes, count, nearest, one_line
-from mergebot.flows import label, notes
 from mergebot.flows.context import Context
+from mergebot.flows.labels import command as labels_command
+from mergebot.flows.release import notes
+from mergebot.flows.release.notes_format import Entry
 from mergebot.github import releases
 from mergebot.github.activity import Brief
 
@@ -36,7 +37,7 @@ def walk(ctx: Context, span: tuple[str, str] | None) -> None:
         except _Stop:
             break
         if name:
-            label.apply(ctx, [ctx.thread(number)], [name])
+            labels_command.apply(ctx, [ctx.thread(number)], [name])
             done += 1
     print(f"\nLabelled {count(done, 'pull request')}; {len(pulls) - done} left.")
 

@@ -20,10 +20,10 @@ def notes(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Write release notes in Markdown, from the labels of the pull requests that landed."""
-    from mergebot.core.notes import markdown
-    from mergebot.flows import notes as flow
+    from mergebot.flows.release import notes as release_notes
+    from mergebot.flows.release.notes_format import markdown
 
-    start, end = flow.parse_range(span)
+    start, end = release_notes.parse_range(span)
     ctx = open_repo(name_repo(repo))
-    found = flow.read(ctx, start, end)
+    found = release_notes.read(ctx, start, end)
     print(json.dumps(asdict(found), indent=2) if as_json else markdown(found, ctx.repo).rstrip())

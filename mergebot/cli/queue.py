@@ -16,13 +16,13 @@ def queue(
     from rich.text import Text
 
     from mergebot.core.text import one_line, pulls
-    from mergebot.flows.queue import view
-    from mergebot.replies.queue import HELD
+    from mergebot.flows.queue.replies import HELD
+    from mergebot.flows.queue.run import view_queue
 
     ctx = open_repo(name_repo(repo))
     rows = []
     table = Table("Place", "Stack", "Title", "Asked by", "Candidate", "State", box=None)
-    for spot in view(ctx):
+    for spot in view_queue(ctx):
         entry, sha = spot.entry, spot.branch and spot.branch.sha
         numbers, title = [pull.number for pull in entry.stack.pulls], entry.decision.pull.title
         waits = [plain(each.reason) for each in entry.decision.blockers] + ([HELD[spot.held]] if spot.held else [])

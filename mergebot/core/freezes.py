@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from mergebot.core.grammar import Label
+from mergebot.core.commands.grammar import Label
 from mergebot.core.model import Event, EventKind, is_bot
 from mergebot.core.request import Said
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mergebot.core.grammar import Word
+from mergebot.core.commands.grammar import Word
 from mergebot.core.text import code, codes, nearest
 
 OWN_COLOURS = ("fbca04", "6f42c1", "d73a4a")  # merging, merged, reverted

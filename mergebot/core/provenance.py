@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mergebot.core import description
-from mergebot.core.grammar import Revert
+from mergebot.core.commands.grammar import Revert
 from mergebot.core.model import Pull, Repo
 from mergebot.core.request import Said
 from mergebot.core.stack import Commit, Landing, Person

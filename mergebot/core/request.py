@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from mergebot.core import record
-from mergebot.core.edits import changed_at, changed_by
-from mergebot.core.grammar import Cancel, Command, Merge
-from mergebot.core.mentions import command_lines
+from mergebot.core.commands.edits import changed_at, changed_by
+from mergebot.core.commands.grammar import Cancel, Command, Merge
+from mergebot.core.commands.mentions import command_lines
+from mergebot.core.config.settings import Settings
 from mergebot.core.model import NEW_BASE, Comment, EventKind, Job, Pull, Role, Thread, is_bot
 from mergebot.core.record import Pin, Restack
-from mergebot.core.settings import Settings
 from mergebot.core.stack import Stack
 from mergebot.core.text import code
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from mergebot.core.globs import matches
+from mergebot.core.config.globs import matches
 from mergebot.core.model import Job, Run, State
 
 DEFAULT_WORKFLOW = ".github/workflows/mergebot.yml"

@@ -10,16 +10,17 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar, cast
 
-from mergebot.core import message, settings
+from mergebot.core import message
+from mergebot.core.config import settings
+from mergebot.core.config.settings import Settings
+from mergebot.core.config.yamlfile import BadFile
 from mergebot.core.decision import Decision
 from mergebot.core.labels import OWN_COLOURS
 from mergebot.core.model import Pull, Repo, Role, Run, Thread, is_bot
 from mergebot.core.record import Record
 from mergebot.core.request import Request, Said, waiting
 from mergebot.core.runs import DEFAULT_WORKFLOW, Own
-from mergebot.core.settings import Settings
 from mergebot.core.stack import Landing
-from mergebot.core.yamlfile import BadFile
 from mergebot.errors import MergebotError, Refused
 from mergebot.git import ledger
 from mergebot.git.clone import Clone
@@ -28,7 +29,7 @@ from mergebot.github.api import Api
 from mergebot.github.client import Client
 from mergebot.github.locks import ConversationLock
 from mergebot.github.writes import Labels, Write
-from mergebot.replies import body
+from mergebot.replies.body import body
 
 T = TypeVar("T")
 _MAX_NAMES = 10
@@ -185,7 +186,7 @@ class Context:
         return thread
 
     def request_on(self, pull: Pull) -> Request | None:
-        """Its waiting request, if one stands. `merge.waiting` also answers one that was withdrawn."""
+        """Its waiting request, if one stands. `merge.command.waiting_request` also answers one that was withdrawn."""
         found = waiting(pull, self.settings, self.me)
         return found if isinstance(found, Request) else None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from mergebot.core.edits import EditedComment
+from mergebot.core.commands.edits import EditedComment
 from mergebot.core.model import Comment
 from mergebot.errors import Refused
 from mergebot.github import threads

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mergebot.core import merge_rules, settings
+from mergebot.core.config import merge_rules, settings
 from mergebot.core.freezes import Issue
 from mergebot.core.model import Repo
 from mergebot.core.stack import Person

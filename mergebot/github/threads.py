@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mergebot.core import record
-from mergebot.core.edits import EditedComment
+from mergebot.core.commands.edits import EditedComment
 from mergebot.core.model import Comment, Event, EventKind, Pull, Review, ReviewState, Thread, is_bot
 from mergebot.github import locks
 from mergebot.github.api import WHO, Api, Connection, login, moment

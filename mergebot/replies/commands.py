@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from mergebot.core.commands import MAX_LINE, quote
-from mergebot.core.grammar import VERBS, Mistake, Option, Verb
-from mergebot.core.labels import UnknownLabel
+from mergebot.core.commands.grammar import VERBS, Mistake, Option, Verb
+from mergebot.core.commands.parser import MAX_LINE
+from mergebot.core.commands.unheard import Lost
 from mergebot.core.text import code, codes, link, one_line
-from mergebot.core.unheard import Lost
 
 _WHY_LOST = {
     Lost.MID_LINE: "a command must start its line, and not be right under a quote",
@@ -88,25 +87,3 @@ def nothing_to_cancel() -> str:
 
 def status_refreshed(headline: str, url: str | None) -> str:
     return f"{headline} See the {link('status comment', url)}."
-
-
-def labelled(names: Sequence[str], removed: bool) -> str:
-    return f"{'Removed' if removed else 'Added'} {codes(names, 30)}."
-
-
-def unknown_labels(found: Sequence[str | UnknownLabel], remove: bool, handle: str) -> str:
-    unknown = [each for each in found if isinstance(each, UnknownLabel)]
-    text = " ".join(map(str, unknown[:10])) + " I changed nothing."
-    if not all(each.nearest for each in unknown):
-        return f"{text} I create no labels: someone with write access can."
-    names = [quote(each if isinstance(each, str) else each.nearest[0], always=True) for each in found]
-    return f"{text} Try:\n\n{_to_paste(' '.join(['unlabel' if remove else 'label', *names]), handle)}"
-
-
-def labels_not_allowed(names: Sequence[str], is_author: bool) -> str:
-    own = " As the author you may set release-notes labels, and those in `labels.open`." if is_author else ""
-    return f"{codes(names)} needs triage or write access, so I changed nothing.{own}"
-
-
-def labels_reserved(names: Sequence[str]) -> str:
-    return f"I add {codes(names)} myself, to show where a merge stands, so I changed nothing."

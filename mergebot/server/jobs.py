@@ -10,9 +10,9 @@ from mergebot.core.model import State
 from mergebot.core.request import LAPSE
 from mergebot.core.wake import Wake
 from mergebot.errors import MergebotError, Refused, Unavailable
-from mergebot.flows.catch_up import Unfinished, catch_up
 from mergebot.flows.context import Context
-from mergebot.flows.recent import NEVER
+from mergebot.flows.dispatch.recent import NEVER
+from mergebot.flows.dispatch.run import Unfinished, catch_up
 from mergebot.github.app import App
 from mergebot.github.overview import NoCommits
 from mergebot.server import logs

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from mergebot.core.text import code, codes
 from mergebot.core.workflows.candidates import PREFIX
+from mergebot.flows.commits.protection import protection_of
 from mergebot.flows.context import Context
-from mergebot.flows.protection import protection_of
-from mergebot.github import administration, manifest, protection
-from mergebot.github.administration import Installation, Summary
+from mergebot.github import manifest, protection, setup_reads
 from mergebot.github.api import Api
 from mergebot.github.client import Client
+from mergebot.github.setup_reads import Installation, Summary
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
 from mergebot.setup.keys import Saved
 
@@ -103,7 +103,7 @@ def bypass(access: Access) -> Iterator[Finding]:
 def _rulesets(
     access: Access, branch: str, shown: str, stops_merges: bool, transient: bool = False
 ) -> Iterator[Finding]:
-    for id_, kinds in administration.rules(access.ctx.api, branch).items():
+    for id_, kinds in setup_reads.rules(access.ctx.api, branch).items():
         certain = kinds & (_STOP_A_CANDIDATE if transient else _STOP_A_PUSH)
         if not certain and kinds <= _PASSED_BY_A_LANDING:
             continue
@@ -123,8 +123,8 @@ def _rulesets(
 
 def _passes(access: Access, id_: int) -> tuple[str, str, bool | None]:
     """A bypass for pull requests only does not cover a push."""
-    mine = administration.ruleset(access.ctx.api, id_)
-    whole = (administration.ruleset(access.person, id_) if access.person and access.is_bot else None) or mine
+    mine = setup_reads.ruleset(access.ctx.api, id_)
+    whole = (setup_reads.ruleset(access.person, id_) if access.person and access.is_bot else None) or mine
     if whole is None:
         return f"number {id_}", f"{access.ctx.repo.url}/settings/rules", None
     passes = None
@@ -140,7 +140,7 @@ def _classic(access: Access, trunk: str) -> Iterator[Finding]:
     ctx, page = access.ctx, f"{access.ctx.repo.url}/settings/branches"
     if not protection.has_classic(ctx.api, trunk):
         return
-    shown = (administration.classic(api, trunk) for api in (ctx.api, access.person) if api)
+    shown = (setup_reads.classic(api, trunk) for api in (ctx.api, access.person) if api)
     if not (rule := next(filter(None, shown), None)):
         yield unknown(f"This token cannot read the classic protection of {code(trunk)}.", AS_ADMIN)
         return

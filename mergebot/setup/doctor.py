@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from mergebot.core import settings
-from mergebot.core.merge_rules import MergeRule
+from mergebot.core.config import settings
+from mergebot.core.config.merge_rules import MergeRule
+from mergebot.core.config.yamlfile import BadFile
 from mergebot.core.model import Repo
 from mergebot.core.text import code, count
-from mergebot.core.yamlfile import BadFile
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError, Refused
-from mergebot.flows import policy
 from mergebot.flows.context import Context
+from mergebot.flows.evaluate import policy
 from mergebot.git import clone
-from mergebot.github import administration
-from mergebot.github.administration import Installation
+from mergebot.github import setup_reads
 from mergebot.github.api import Api
 from mergebot.github.app import App
 from mergebot.github.client import Client
+from mergebot.github.setup_reads import Installation
 from mergebot.setup import access as rights
 from mergebot.setup import labels, names, replay, running, steps, triggers
 from mergebot.setup.access import GIVE_KEY, Access
@@ -66,15 +66,15 @@ def examine(environment: Environment, repo: Repo, given: Credentials) -> Report:
     if not installation and ctx.me.endswith("[bot]") and ctx.me != "github-actions[bot]":
         ctx = Context(client, repo)  # the token is an App's, as in a step of the bot's workflow
     as_person = Api(person, ctx.repo, observer=True) if person else None
-    summary = administration.summary(ctx.api)
+    summary = setup_reads.summary(ctx.api)
     as_app = app.client if app and installation else None
     yield from _checks(Access(ctx, summary, as_person, as_app, given.app_id, installation, given.saved))
 
 
 def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | None]:
     try:
-        found = administration.installation(app.client, repo)
-        slug = found.slug if found else administration.app_slug(app.client)
+        found = setup_reads.installation(app.client, repo)
+        slug = found.slug if found else setup_reads.app_slug(app.client)
     except Refused as error:
         fix = "Check that the id and the key are of one App, that the key was not deleted, and this machine's clock."
         return None, problem(f"GitHub does not accept the App's id and key: {error.words}", fix)
@@ -88,7 +88,7 @@ def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | 
 
 def _checks(access: Access) -> Report:
     ctx = access.ctx
-    files = Files(administration.workflow_files(ctx.api), ctx.settings, ctx.overview.default_branch, str(ctx.repo))
+    files = Files(setup_reads.workflow_files(ctx.api), ctx.settings, ctx.overview.default_branch, str(ctx.repo))
     rules: tuple[MergeRule, ...] = ()
     with contextlib.suppress(BadFile):  # _settings reports it
         rules = policy.rules_of(ctx)
@@ -103,7 +103,7 @@ def _checks(access: Access) -> Report:
         ],
         "CI": [
             lambda: (warning(each, "Correct it: GitHub does not run it either.") for each in files.mistakes),
-            lambda: triggers.of_ci(files, administration.has_branches_under(ctx.api, "gh/")),
+            lambda: triggers.of_ci(files, setup_reads.has_branches_under(ctx.api, "gh/")),
             partial(names.checks, ctx, files, rules),
         ],
         "Red trunk": [partial(replay.red_commits, ctx, files)],

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from mergebot.core import workflows, yamlfile
+from mergebot.core import workflows
+from mergebot.core.config import yamlfile
+from mergebot.core.config.settings import Settings
 from mergebot.core.runs import covers_workflow
-from mergebot.core.settings import Settings
 from mergebot.core.text import code
 from mergebot.core.workflows import JobDefinition, Occasion, PlannedJob, Workflow, Workflows, candidates
 from mergebot.core.workflows.occasions import PULL_EVENTS

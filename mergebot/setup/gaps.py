@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from mergebot.core.globs import passes_filter
+from mergebot.core.config.globs import passes_filter
 from mergebot.core.text import code
 from mergebot.core.workflows import JobDefinition, Occasion, PlannedJob, Workflow, candidates, matrix
 from mergebot.core.workflows.expressions import Partial, evaluate

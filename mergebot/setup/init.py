@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mergebot.core import settings, workflows
+from mergebot.core import workflows
+from mergebot.core.config import settings
+from mergebot.core.config.settings import Settings
+from mergebot.core.config.yamlfile import MAX_CHARACTERS, BadFile
 from mergebot.core.model import Repo
 from mergebot.core.runs import DEFAULT_WORKFLOW
-from mergebot.core.settings import Settings
 from mergebot.core.text import code, one_line
-from mergebot.core.yamlfile import MAX_CHARACTERS, BadFile
 from mergebot.errors import MergebotError
 from mergebot.setup import required, steps, triggers, workflow
 from mergebot.setup.files import Files

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mergebot.core.config.settings import Settings
 from mergebot.core.labels import OWN_COLOURS, RELEASE_NOTES_COLOUR
-from mergebot.core.settings import Settings
 from mergebot.core.text import code, codes
 from mergebot.setup.findings import Finding, fault, ok, warning
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from mergebot.core import codeowners, merge_rules, settings
-from mergebot.core.globs import matches
-from mergebot.core.merge_rules import MergeRule
+from mergebot.core.config import codeowners, merge_rules, settings
+from mergebot.core.config.globs import matches
+from mergebot.core.config.merge_rules import MergeRule
 from mergebot.core.model import Job, Run
 from mergebot.core.runs import current, listed
 from mergebot.core.text import code, codes, count, nearest, pulls
 from mergebot.core.workflows.candidates import may_report
+from mergebot.flows.commits.protection import protection_of
 from mergebot.flows.context import Context
-from mergebot.flows.protection import protection_of
-from mergebot.github import administration, people
+from mergebot.github import people, setup_reads
 from mergebot.setup import required
 from mergebot.setup.access import GIVE_KEY, Access
 from mergebot.setup.files import Files
@@ -31,7 +31,7 @@ class Recent:
 
     @classmethod
     def read(cls, ctx: Context) -> "Recent":
-        heads, commits = administration.recent_commits(ctx.api, RECENT)
+        heads, commits = setup_reads.recent_commits(ctx.api, RECENT)
         every = [current(runs, ctx.own) for runs in ctx.runs([*heads.values(), *commits])]
         with_jobs = {number: runs for number, runs in zip(heads, every, strict=False) if _jobs(runs)}
         return cls(with_jobs, [job for runs in every[len(heads) :] for job in _jobs(runs)])
@@ -111,7 +111,7 @@ def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[F
 def _switched_off(ctx: Context, files: Files, glob: str) -> list[str]:
     """The workflows that could report it, if all are disabled. Their files do not show that, so `init` cannot know."""
     paths = [each.path for each in files.on_pulls if may_report(each, glob)]
-    states = (ctx.remember(("state", path), partial(administration.workflow_state, ctx.api, path)) for path in paths)
+    states = (ctx.remember(("state", path), partial(setup_reads.workflow_state, ctx.api, path)) for path in paths)
     return paths if all(state and state.startswith("disabled") for state in states) else []
 
 
@@ -142,7 +142,7 @@ def teams(access: Access, rules: Sequence[MergeRule]) -> Iterator[Finding]:
     named = [name for rule in rules for name in rule.approved_by]
     named += [name for names in ctx.settings.labels.cc.values() for name in names]
     if protection_of(ctx, trunk).code_owners:
-        text = administration.first_text(ctx.api, codeowners.PLACES)
+        text = setup_reads.first_text(ctx.api, codeowners.PLACES)
         named += re.findall(r"(?<=\s)@([\w.-]+/[\w.-]+)", re.sub(r"(?<!\S)#.*", "", text))
     if not (wanted := sorted({name.lower() for name in named if "/" in name})):
         return

@@ -7,9 +7,9 @@ from mergebot.core.model import Run, State
 from mergebot.core.runs import current
 from mergebot.core.text import code, count
 from mergebot.errors import MergebotError, Refused
-from mergebot.flows import triage
 from mergebot.flows.context import Context
-from mergebot.github import administration
+from mergebot.flows.evidence.gather import replay
+from mergebot.github import setup_reads
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, ok, unknown, warning
 
@@ -20,7 +20,7 @@ MAX_REMEDIES = 5
 
 
 def red_commits(ctx: Context, files: Files) -> Iterator[Finding]:
-    _, recent = administration.recent_commits(ctx.api, LOOK_BACK)
+    _, recent = setup_reads.recent_commits(ctx.api, LOOK_BACK)
     results = {sha: current(runs, ctx.own) for sha, runs in zip(recent, ctx.runs(recent, retried=True), strict=True)}
     red = [sha for sha, runs in results.items() if _is_red(runs, files)]
     trunk = code(files.trunk)
@@ -28,7 +28,7 @@ def red_commits(ctx: Context, files: Files) -> Iterator[Finding]:
         yield ok(f"None of the last {count(len(recent), 'commit')} of {trunk} is red, so there is nothing to replay.")
         return
     try:
-        replayed = [_obstacles(triage.replay(ctx, sha), files) for sha in _affordable(red, results)]
+        replayed = [_obstacles(replay(ctx, sha), files) for sha in _affordable(red, results)]
     except Refused:
         raise
     except MergebotError as error:

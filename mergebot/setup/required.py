@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mergebot.core.globs import matches
+from mergebot.core.config.globs import matches
 from mergebot.core.runs import covers_workflow
 from mergebot.core.text import code, one_line
 from mergebot.core.workflows import PlannedJob, Workflow

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from mergebot.core.text import code, codes
 from mergebot.core.workflows import Workflow
-from mergebot.flows.protection import protection_of
-from mergebot.github import administration, manifest
+from mergebot.flows.commits.protection import protection_of
+from mergebot.github import manifest, setup_reads
 from mergebot.setup import steps, triggers, workflow
 from mergebot.setup.access import AS_ADMIN, Access
 from mergebot.setup.files import Files
@@ -18,7 +18,7 @@ _RUNS = 3  # one fails when GitHub has a bad minute, and the next makes up for i
 
 
 def way(access: Access, files: Files) -> Iterator[Finding]:
-    own, hook = files.own, administration.webhook_url(access.app) if access.app else None
+    own, hook = files.own, setup_reads.webhook_url(access.app) if access.app else None
     events = access.installation.events if access.installation else frozenset()
     if own:
         yield from triggers.own_workflow(files, own, access.slug)
@@ -51,7 +51,7 @@ def _server(access: Access, hook: str) -> Iterator[Finding]:
             f"The App does not get the events {codes(absent, 20)}, so the server learns of those only at its sweep.",
             "Subscribe to them in the App's settings, under `Permissions & events`.",
         )
-    delivery = administration.last_delivery(access.app) if access.app else None
+    delivery = setup_reads.last_delivery(access.app) if access.app else None
     if delivery is None:
         yield unknown("GitHub has sent the server no webhook lately.", "Comment `@mergebot help`, and run this again.")
     elif 200 <= delivery[0] < 300:
@@ -71,12 +71,12 @@ def _server(access: Access, hook: str) -> Iterator[Finding]:
 def _runs(access: Access, own: Workflow) -> Iterator[Finding]:
     api, path = access.ctx.api, code(own.path)
     page = f"{api.repo.url}/actions/workflows/{own.path.rpartition('/')[2]}"
-    state = administration.workflow_state(api, own.path)
+    state = setup_reads.workflow_state(api, own.path)
     if state is None:
         yield unknown(f"GitHub does not show {path} among the workflows.", f"See that Actions are on: {page}")
     elif state != "active":
         yield problem(f"GitHub does not run {path}: its state is {code(state)}.", f"Enable it at {page}")
-    elif not (runs := administration.last_runs(api, own.path)[:_RUNS]):
+    elif not (runs := setup_reads.last_runs(api, own.path)[:_RUNS]):
         yield unknown(f"{path} has not run lately.", "Comment `@mergebot help` on an issue, and run this again.")
     elif runs[0][0] == "success":
         yield ok("Its last run passed.")
@@ -106,7 +106,7 @@ def environment(access: Access, files: Files) -> Iterator[Finding]:
             f"{fix} Keep the key there, and name the environment in the job.",
         )
         return
-    found = administration.environment(access.ctx.api, name)
+    found = setup_reads.environment(access.ctx.api, name)
     if found is None:
         yield warning(f"There is no environment {code(name)} to keep the App's key from other branches.", fix)
     elif found.holds_runs:
@@ -136,9 +136,9 @@ def credentials(access: Access, files: Files) -> Iterator[Finding]:
         if not re.search(rf"\b{'vars' if kind == 'variables' else kind}\.{key}\b", text):
             continue
         person = access.person
-        shared = administration.stored(person, kind, None, access.summary.in_organisation) if person else None
-        exists = person and name and administration.environment(access.ctx.api, name)
-        kept = administration.stored(person, kind, name) if person and exists else {}
+        shared = setup_reads.stored(person, kind, None, access.summary.in_organisation) if person else None
+        exists = person and name and setup_reads.environment(access.ctx.api, name)
+        kept = setup_reads.stored(person, kind, name) if person and exists else {}
         value = (kept or {}).get(key, (shared or {}).get(key))
         if value is None and (shared is None or kept is None):
             yield unknown(f"This token cannot tell whether {code(key)} is set.", AS_ADMIN)

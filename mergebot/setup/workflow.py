@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from mergebot.core.globs import passes_filter
+from mergebot.core.config.globs import passes_filter
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.workflows import Workflow
 from mergebot.errors import MergebotError

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from mergebot.core import yamlfile
+from mergebot.core.config import yamlfile
 
 _LINE_END = re.compile(r"\r\n|\r|\n|\Z")
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")

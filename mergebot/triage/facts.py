@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from mergebot.core.config.settings import Checks
 from mergebot.core.model import Job, Run
 from mergebot.core.runs import listed
-from mergebot.core.settings import Checks
 from mergebot.core.workflows import WorkflowPlan
 from mergebot.triage.baselines import Baseline, TrunkResult
 from mergebot.triage.notices import Notice

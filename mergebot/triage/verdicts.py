@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from mergebot.core.config.settings import Checks
 from mergebot.core.decision import JobVerdict, Verdict
 from mergebot.core.model import Job, Run, State
 from mergebot.core.runs import listed
-from mergebot.core.settings import Checks
 from mergebot.core.workflows import WorkflowPlan
 from mergebot.core.workflows.expressions import ANY_TEXT
 from mergebot.triage import failures, summaries, untested

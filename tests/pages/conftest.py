@@ -16,8 +16,8 @@ from starlette.applications import Starlette
 from mergebot.core.model import Repo
 from mergebot.core.wake import Wake
 from mergebot.environment import Environment
-from mergebot.flows.catch_up import catch_up
 from mergebot.flows.context import Context
+from mergebot.flows.dispatch.run import catch_up
 from mergebot.github.client import Client
 from mergebot.sandbox.oauth import WebFlow
 from mergebot.server import pages

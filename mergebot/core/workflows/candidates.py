@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from mergebot.core.globs import matches
+from mergebot.core.config.globs import matches
 from mergebot.core.runs import covers_workflow
 from mergebot.core.workflows.files import Workflow
 from mergebot.core.workflows.occasions import Occasion

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mergebot.core import yamlfile
-from mergebot.core.globs import passes_filter
+from mergebot.core.config import yamlfile
+from mergebot.core.config.globs import passes_filter
 
 FOLDER = ".github/workflows"
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from mergebot.flows.grid import Column
+from mergebot.flows.trunk.grid import Column
 
 MOST_PAGES = 2000
 MOST_BYTES = 64_000_000

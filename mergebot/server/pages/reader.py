@@ -10,10 +10,10 @@ from enum import Enum, auto
 from time import monotonic
 
 from mergebot.errors import MergebotError, Unavailable
-from mergebot.flows import views
 from mergebot.flows.context import Context
 from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
+from mergebot.server.pages import views
 from mergebot.server.pages.budget import Budget
 from mergebot.server.pages.cache import Cache, Key, Page
 from mergebot.server.pages.render import Renderer

@@ -10,15 +10,15 @@ from markupsafe import Markup, escape
 
 from mergebot.core.decision import Decision, Effect, Evidence, JobVerdict, Outcome, Verdict
 from mergebot.core.model import State
-from mergebot.core.queue import Result
 from mergebot.core.stack import Commit
 from mergebot.core.text import count, one_line
 from mergebot.flows.context import Context
-from mergebot.flows.grid import Row, Streak
-from mergebot.flows.views import PullView, RepoView
-from mergebot.replies import queue as queue_words
-from mergebot.replies import status as status_words
+from mergebot.flows.merge import status_replies
+from mergebot.flows.queue import replies as queue_replies
+from mergebot.flows.queue.plan import Result
+from mergebot.flows.trunk.grid import Row, Streak
 from mergebot.server.pages.cache import Page
+from mergebot.server.pages.views import PullView, RepoView
 
 
 class Look(NamedTuple):
@@ -156,15 +156,15 @@ class Renderer:
         )
         self._templates.filters |= {each.__name__: each for each in filters} | {"counted": count}
         self._templates.globals |= {"VERDICTS": VERDICTS, "EFFECTS": EFFECTS, "OUTCOMES": OUTCOMES, "STATES": STATES}
-        self._templates.globals |= {"RESULTS": RESULTS, "BEGAN": BEGAN, "HELD": queue_words.HELD, "Look": Look}
-        self._templates.globals |= {"root": root, "standing": standing, "TRUNK_IS_RED": queue_words.TRUNK_IS_RED}
+        self._templates.globals |= {"RESULTS": RESULTS, "BEGAN": BEGAN, "HELD": queue_replies.HELD, "Look": Look}
+        self._templates.globals |= {"root": root, "standing": standing, "TRUNK_IS_RED": queue_replies.TRUNK_IS_RED}
 
     def html(self, template: str, **values: object) -> bytes:
         return self._templates.get_template(f"{template}.html").render(values).encode(errors="replace")
 
     def pull(self, ctx: Context, view: PullView, started: float) -> Page:
         pull = view.decision.pull
-        headline = status_words.headline(view.decision, merging=view.request is not None)
+        headline = status_replies.headline(view.decision, merging=view.request is not None)
         html = self.html("pull", repo=ctx.repo, headline=headline, **vars(view))
         title = f"{one_line(pull.title)} · {ctx.repo}#{pull.number}"
         return Page(title, html, started, ctx.now(), ctx.overview.is_private)

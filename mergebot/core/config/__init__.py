@@ -1,0 +1,4 @@
+"""The files that a repository gives the bot: its settings, its merge rules and CODEOWNERS.
+
+Start at `settings.Settings`. `yamlfile.load` turns a mistake in a file into a message with its line and its fix.
+"""

@@ -1,0 +1,4 @@
+"""Builds and signs the commits that go on trunk, and opens the bot's own pull requests.
+
+Start at `build.build_stack`.
+"""

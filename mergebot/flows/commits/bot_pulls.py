@@ -1,0 +1,41 @@
+"""Pull requests that the bot opens for someone: relands and cherry-picks. Each step can be redone."""
+
+from mergebot.core import record
+from mergebot.core.model import Pull
+from mergebot.core.record import Record
+from mergebot.core.text import one_line
+from mergebot.errors import Refused, Unavailable
+from mergebot.flows.context import Context
+from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.relands import find_bot_pull
+from mergebot.git import push
+from mergebot.github import branches, pulls, writes
+from mergebot.replies import common
+
+_LONGEST_TITLE = 256
+_LONGEST_BODY = 65_000
+
+
+def create(ctx: Context, branch: str, head: str, base: str, title: str, body: str) -> Pull:
+    """A branch of that name can only be left over from a run that was killed, so it is replaced."""
+    try:
+        push.push(ctx.clone, [push.Move(f"refs/heads/{branch}", branches.tip(ctx.api, branch), head)])
+        return ctx.pull(pulls.create(ctx.api, branch, base, one_line(title, _LONGEST_TITLE), body[:_LONGEST_BODY]))
+    except push.Moved:
+        raise Unavailable(f"Another run pushed {branch} at the same time.") from None
+    except push.Rejected as error:
+        raise CannotError(common.rejected(branch, str(error))) from None
+    except Refused as error:
+        if error.status == 422 and (twin := find_bot_pull(ctx, branch)):
+            return twin
+        raise
+
+
+def adopt(ctx: Context, pull: Pull, original: Pull) -> None:
+    """Gives it the original's release-notes labels, and last the record that makes the original's author its own."""
+    if any(record.records(pull, "origin")):
+        return
+    notes = [name for name in original.labels if ctx.settings.release_notes.accepts(name) and not pull.has_label(name)]
+    if ids := ctx.labels.ids(notes):
+        ctx.send(writes.label(pull, ids))
+    ctx.post(pull, common.origin(original), Record(kind="origin", to=original.author))

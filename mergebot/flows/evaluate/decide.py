@@ -1,0 +1,137 @@
+"""One evaluation: reads GitHub and git into a snapshot, and decides. It writes nothing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from mergebot import gate
+from mergebot.core.commands.grammar import Merge
+from mergebot.core.decision import Blocker, Decision
+from mergebot.core.model import Pull
+from mergebot.core.request import Request
+from mergebot.core.stack import Change, Kind, Landing, Stack
+from mergebot.core.text import code
+from mergebot.flows.commits import signing
+from mergebot.flows.commits.build import build_stack, message_for, squashes_alike
+from mergebot.flows.commits.protection import signature_blocker
+from mergebot.flows.context import Context
+from mergebot.flows.evaluate import expected_ci, policy
+from mergebot.flows.evidence import workflow_files
+from mergebot.flows.evidence.gather import Subject, judge
+from mergebot.flows.stacks import push_history
+from mergebot.flows.stacks.discover import discover
+from mergebot.gate import candidate, stale
+from mergebot.gate.approvals import needs_same_change
+from mergebot.gate.protection import commit_patterns
+from mergebot.gate.snapshot import Snapshot
+from mergebot.git import build
+from mergebot.github import branches
+
+_ALWAYS = datetime.min.replace(tzinfo=UTC)
+
+
+def evaluate(ctx: Context, pull: Pull, request: Request | None = None, options: Merge | None = None) -> Decision:
+    """Without a request this is a dry run: of `options`, or of a plain merge."""
+    return decide(ctx, pull, discover(ctx, pull), request, options)
+
+
+def decide(
+    ctx: Context, pull: Pull, found: Stack | Landing | Blocker, request: Request | None, options: Merge | None = None
+) -> Decision:
+    if isinstance(found, Landing):
+        return Decision(pull, landing=found, blockers=(Blocker(pull.number, f"It has landed as {found.commit.sha}."),))
+    if ctx.settings_error:
+        remedy = f"Correct the file on {code(ctx.overview.default_branch)}. Nothing merges until then."
+        problem = Blocker(None, "The settings have a mistake.", remedy, details=tuple(ctx.settings_error.problems))
+        return Decision(pull, blockers=(problem,))
+    if isinstance(found, Blocker):
+        return Decision(pull, blockers=(found,))
+    snapshot = read_snapshot(ctx, found, request, options)
+    squash = _may_squash(ctx, snapshot)
+    messages = {change.pull.number: message_for(change, snapshot, squash) for change in found.changes}
+    decision = Decision(
+        pull,
+        found,
+        (*gate.blockers(snapshot), *_unfit_commits(ctx, snapshot, messages)),
+        snapshot.jobs,
+        queued=snapshot.tests_candidate,
+        candidate=candidate.needs_of(snapshot),
+        notes=tuple(policy.notes(ctx, pull)),
+    )
+    # GitHub signs its own squash commit. A faulty key still stops that, since the commit is built here first.
+    unsigned = signature_blocker(ctx, found.trunk) if not squash or signing.problem(ctx) else None
+    built = unsigned or build_stack(ctx, found, messages, found.tip)
+    if isinstance(built, Blocker):
+        return replace(decision, blockers=(*decision.blockers, built))
+    return replace(decision, built=built, squash=squash and built[0].commit is not None)
+
+
+def _unfit_commits(ctx: Context, snapshot: Snapshot, messages: Mapping[int, str]) -> Iterator[Blocker]:
+    committer = [] if ctx.api.observer else [signing.committer(ctx).email]
+    for change in snapshot.stack.changes:
+        number = change.pull.number
+        yield from commit_patterns(snapshot, number, messages[number], [change.commits[0].author.email], committer)
+
+
+def read_snapshot(ctx: Context, stack: Stack, request: Request | None, options: Merge | None = None) -> Snapshot:
+    people = [login for pull in stack.pulls for login in (pull.author, *(review.author for review in pull.reviews))]
+    ctx.runs([pull.head for pull in stack.pulls])
+    snapshot = Snapshot(
+        repo=ctx.repo,
+        now=ctx.now(),
+        settings=ctx.settings,
+        handle=ctx.handle,
+        stack=stack,
+        options=request.options if request else options or Merge(),
+        request=request,
+        roles=ctx.roles([*people, request.said.by] if request else people),
+        runs={pull.number: expected_ci.runs_that_count(ctx, pull) for pull in stack.pulls},
+    )
+    snapshot = policy.read(ctx, snapshot)
+    always = snapshot.protection.last_push_approval
+    strict = [change for change in stack.changes if always or needs_same_change(change, snapshot)]
+    same_change = frozenset(review for change in strict for review in push_history.reviews_of_this_change(ctx, change))
+    snapshot = replace(snapshot, same_change=same_change)
+    if snapshot.forced:
+        return snapshot
+    pairs = [(change.base, change.head) for change in stack.changes]
+    build.prefetch(ctx.clone, pairs, stack.tip, workflow_files.blobs_at(ctx, stack.tip).values())  # in one exchange
+    jobs = [each for change in stack.changes for each in judge(ctx, _subject(ctx, change, snapshot), request)]
+    snapshot = replace(snapshot, jobs=tuple(jobs))
+    return replace(
+        snapshot, ci=expected_ci.read(ctx, stack, snapshot), landed_branches=expected_ci.landed_bases(ctx, stack)
+    )
+
+
+def _subject(ctx: Context, change: Change, snapshot: Snapshot) -> Subject:
+    stack, pull = snapshot.stack, change.pull
+    based_at = max((event.at for event in stale.new_bases(change)), default=_ALWAYS)
+    return Subject(
+        pull=pull.number,
+        runs=snapshot.runs[pull.number],
+        trunk=stack.trunk,
+        tip=stack.tip,
+        merge_base=change.merge_base,
+        changes=[each for each in stack.changes if each.pull.number in (*change.below, pull.number)],
+        workflows=workflow_files.at(ctx, stack.tip),
+        occasion=expected_ci.occasion_of(ctx, change),
+        against_trunk_since=based_at if pull.base_branch == stack.trunk else None,
+    )
+
+
+def _may_squash(ctx: Context, snapshot: Snapshot) -> bool:
+    stack, pull = snapshot.stack, snapshot.stack.top.pull
+    protection, queued = snapshot.protection, ctx.settings.queue.always and not snapshot.forced
+    # GitHub would choose the emails of its squash commit, so they could not be checked first.
+    allowed = "squash" in protection.merge_methods and all(each.part == "message" for each in protection.patterns)
+    wanted = ctx.settings.landing.method == "auto" and ctx.overview.can_squash and allowed and not queued
+    if (
+        not wanted
+        or stack.kind is Kind.GHSTACK
+        or pull.base_branch != stack.trunk
+        or pull.head_branch.startswith("gh/")
+    ):
+        return False
+    if not squashes_alike(ctx, stack):
+        return False
+    return pull.from_fork or not branches.has_pulls_onto(ctx.api, pull.head_branch)

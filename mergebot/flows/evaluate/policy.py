@@ -1,0 +1,183 @@
+"""Reads a repository's policy into a snapshot. A policy that is not in use costs no request."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mergebot.core import freezes
+from mergebot.core.config import codeowners, merge_rules
+from mergebot.core.config.merge_rules import MergeRule
+from mergebot.core.config.yamlfile import BadFile
+from mergebot.core.freezes import Freeze
+from mergebot.core.model import Pull, Role, is_bot
+from mergebot.core.request import commands_on
+from mergebot.core.stack import Change, Stack
+from mergebot.flows.commits.protection import protection_of
+from mergebot.flows.context import Context
+from mergebot.flows.evaluate import replies
+from mergebot.gate import links
+from mergebot.gate.snapshot import Snapshot
+from mergebot.git import build, history
+from mergebot.git.clone import Missing
+from mergebot.github import branches, people, policy
+from mergebot.github import freezes as freeze_issues
+
+
+def rules_of(ctx: Context) -> tuple[MergeRule, ...]:
+    """Raises BadFile."""
+    files = ctx.overview.files
+    if merge_rules.MISNAMED in files:
+        raise BadFile(merge_rules.MISNAMED, [f" is not read: name it `{merge_rules.PATH}`."])
+    text = files[merge_rules.PATH].text if merge_rules.PATH in files else ""
+    if text is None:
+        raise BadFile(merge_rules.PATH, [" is too long, or not UTF-8 text. Save it as UTF-8."])
+    return merge_rules.load(text)
+
+
+def read(ctx: Context, snapshot: Snapshot) -> Snapshot:
+    try:
+        return _read(ctx, snapshot)
+    except BadFile as error:
+        return replace(snapshot, mistakes=tuple(error.problems))
+
+
+def _read(ctx: Context, snapshot: Snapshot) -> Snapshot:
+    stack, protection = snapshot.stack, protection_of(ctx, snapshot.stack.trunk)
+    snapshot = replace(snapshot, merge_rules=rules_of(ctx), protection=protection)
+    if snapshot.merge_rules or protection.code_owners:
+        stack = _with_landed_paths(ctx, stack)
+        snapshot = replace(snapshot, stack=stack)
+    if protection.code_owners:
+        # GitHub goes by the trunk's own file, and the bot's rules come from the default branch. Both hold.
+        texts = [_codeowners(ctx, tip) for tip in dict.fromkeys([ctx.overview.tip, stack.tip])]
+        owners = {change.pull.number: codeowners.owned(texts, change.paths) for change in stack.changes}
+        snapshot = replace(snapshot, owners=owners)
+        snapshot = replace(snapshot, emails=_emails(ctx, snapshot))
+    if protection.resolved_conversations:
+        snapshot = replace(snapshot, unresolved=policy.unresolved(ctx.api, [pull.number for pull in stack.pulls]))
+    if protection.last_push_approval:
+        pushers = {change.pull.number: _last_pusher(ctx, change) for change in stack.changes}
+        snapshot = replace(snapshot, last_pushers=pushers)
+    may_stand_in = snapshot.tests_candidate and any(pull.base_branch != stack.trunk for pull in stack.pulls)
+    if may_stand_in and any(check.app_id for check in protection.checks):
+        snapshot = replace(snapshot, actions_app=_app_id(ctx, "github-actions[bot]"))
+    found = _freezes(ctx, snapshot)
+    return replace(snapshot, teams=_teams(ctx, snapshot), freezes=found, status_apps=_status_apps(ctx, snapshot))
+
+
+def notes(ctx: Context, pull: Pull) -> Iterator[str]:
+    """Lines for the status comment."""
+    for linked in policy.public_pulls(ctx.api, links.x_links(pull.body, ctx.repo.server)):
+        by_a_bot = ctx.settings.labels.merged.casefold() in map(str.casefold, linked.labels)
+        yield replies.x_link(
+            linked.name, linked.url, "merged" if by_a_bot and linked.state == "closed" else linked.state
+        )
+
+
+def _with_landed_paths(ctx: Context, stack: Stack) -> Stack:
+    """Git follows renames, so an edit to a file that trunk has moved lands on a path that its diff does not show."""
+    build.prefetch(ctx.clone, [(change.base, change.head) for change in stack.changes], stack.tip)
+    changes, was = list(stack.changes), build.tree_of(ctx.clone, stack.tip)
+    for index, change in enumerate(stack.changes):
+        tree = build.apply(ctx.clone, change.base, change.head, was)
+        if isinstance(tree, build.Conflict):  # which is a refusal of its own
+            break
+        if was != build.tree_of(ctx.clone, change.base):
+            landed = [edit.path for edit in history.edits(ctx.clone, was, tree)]
+            changes[index] = replace(change, paths=tuple(dict.fromkeys([*change.paths, *landed])))
+        was = tree
+    return replace(stack, changes=tuple(changes))
+
+
+def _codeowners(ctx: Context, tip: str) -> str:
+    """From git, because GraphQL cuts a long file short."""
+    ctx.clone.fetch([tip])
+    for path in codeowners.PLACES:
+        if blob := history.files_in(ctx.clone, tip, path.rpartition("/")[0] or ".").get(path):
+            [text] = history.texts(ctx.clone, [blob])
+            if len(text) > codeowners.MAX_BYTES:
+                raise BadFile(path, [" is over 3 MB, which GitHub does not load either."])
+            return text
+    return ""
+
+
+def _teams(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
+    rules = [rule for each in snapshot.stack.changes for rule in merge_rules.covering(snapshot.merge_rules, each.paths)]
+    names = [name for rule in rules for name in rule.named]
+    names += [name for groups in snapshot.owners.values() for owners in groups for name in owners]
+    teams = frozenset(name for name in names if name.count("/") == 1 and "@" not in name)
+    reviewers = frozenset(review.author for pull in snapshot.stack.pulls for review in pull.reviews)
+    return ctx.remember(("teams", teams, reviewers), lambda: people.teams(ctx.api, teams, reviewers))
+
+
+def _emails(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
+    if not any("@" in name for groups in snapshot.owners.values() for owners in groups for name in owners):
+        return {}
+    reviewers = {review.author for pull in snapshot.stack.pulls for review in pull.reviews}
+    writers = tuple(sorted(filter(snapshot.is_writer, reviewers)))
+    return ctx.remember(("emails", writers), lambda: people.emails(ctx.api, writers))
+
+
+def _last_pusher(ctx: Context, change: Change) -> str | None:
+    """Who made the change what it is. A pure rebase, or a merge of the base, does not hide the push before it."""
+    pull, actor = change.pull, None
+    pushes = branches.pushes(ctx.api, pull.head_repo, pull.head_branch) if pull.head_repo else iter(())
+    for push in itertools.islice(pushes, 100):
+        if actor is None and push.after != pull.head:  # the record lags, and would name an earlier pusher
+            return None
+        actor = push.actor
+        if actor != ctx.me and not _had_this_change(ctx, change, push.before):
+            break
+    return actor
+
+
+def _had_this_change(ctx: Context, change: Change, head: str) -> bool:
+    if not head.strip("0"):  # the branch was new
+        return False
+    try:
+        ctx.clone.fetch([head])
+    except Missing:
+        return False
+    start = history.merge_base(ctx.clone, change.pull.base, head)
+    return start is not None and build.same_change(ctx.clone, (start, head), (change.fork_point, change.pull.head))
+
+
+def _app_id(ctx: Context, bot: str) -> int | None:
+    return ctx.remember(("app", bot), lambda: policy.app_id(ctx.api, bot))
+
+
+def _status_apps(ctx: Context, snapshot: Snapshot) -> dict[str, int]:
+    """Any writer can set a commit status, so one counts for a check that names its App only if that App set it."""
+    pinned = [check for check in snapshot.protection.checks if check.app_id is not None]
+    heads = {
+        job.id: pull.head
+        for pull in snapshot.stack.pulls
+        for run in snapshot.runs[pull.number]
+        for job in run.jobs
+        if run.app is None and any(check.names(job) for check in pinned)
+    }
+    creators = policy.status_creators(ctx.api, sorted(set(heads.values())))
+    bots = {id_: who for id_, who in creators.items() if id_ in heads and is_bot(who)}
+    return {id_: app for id_, who in bots.items() if (app := _app_id(ctx, who))}
+
+
+def _freezes(ctx: Context, snapshot: Snapshot) -> tuple[Freeze, ...]:
+    """Freezes that have ended matter only to a request that would otherwise be out of time."""
+    issues = {issue.number: issue for issue in ctx.overview.freezes}
+    start = snapshot.request.said.at if snapshot.request else snapshot.now
+    if snapshot.now - start > snapshot.settings.checks.patience:
+        earlier = ctx.remember(("freezes", start), lambda: freeze_issues.since(ctx.api, start))
+        issues = {issue.number: issue for issue in earlier} | issues
+    if not issues:
+        return ()
+    ctx.roles([ctx.me, *(login for issue in issues.values() for login in issue.labellers)])
+    blind = ctx.api.observer and ctx.role(ctx.me) < Role.WRITE  # only writers may ask for roles
+
+    def is_writer(login: str) -> bool:
+        return blind or ctx.role(login) >= Role.WRITE
+
+    for number, issue in issues.items():
+        if any(is_bot(who) if ctx.api.observer else who == ctx.me for who in issue.labellers):
+            commands = list(commands_on(ctx.thread(number), ctx.settings, ctx.me))
+            issues[number] = freezes.credited(issue, commands, is_writer)
+    return tuple(freeze for issue in issues.values() for freeze in freezes.of(issue, is_writer))

@@ -1,0 +1,77 @@
+"""`label` and `unlabel`, and telling a label's subscribers."""
+
+from collections.abc import Sequence
+
+from mergebot.core import freezes, labels, record
+from mergebot.core.commands.grammar import Label, Unlabel, Word
+from mergebot.core.config.globs import matches
+from mergebot.core.labels import UnknownLabel
+from mergebot.core.model import Role, Thread
+from mergebot.core.record import Record
+from mergebot.core.request import Said, same_person
+from mergebot.flows.context import Context
+from mergebot.flows.labels import replies
+from mergebot.github import writes
+
+_MENTIONS = 50  # GitHub notifies no more people from one comment
+
+
+def run(ctx: Context, said: Said, command: Label | Unlabel) -> None:
+    thread, remove = ctx.thread(said.number), isinstance(command, Unlabel)
+    found = resolve(ctx, command.words)
+    names = [name for name in found if isinstance(name, str)]
+    if len(names) < len(found):
+        return ctx.reply(said, replies.unknown_labels(found, remove, ctx.handle))
+    if ctx.role(said.by) < Role.TRIAGE:
+        own = same_person(said.by, thread.author)
+        if closed := [name for name in names if not (own and _open_to_authors(ctx, name))]:
+            return ctx.reply(said, replies.labels_not_allowed(closed, own))
+    if reserved := [name for name in names if not remove and matches(name, ctx.settings.labels.own)]:
+        return ctx.reply(said, replies.labels_reserved(reserved))
+    if remove and (merging := ctx.settings.labels.merging).casefold() in map(str.casefold, names):
+        return ctx.reply(said, replies.cancel_instead(merging, ctx.handle))  # its own removal means "finished"
+    if not remove and (ci := list(filter(ctx.settings.ciflow.starts_ci, names))) and ctx.role(said.by) < Role.WRITE:
+        return ctx.reply(said, replies.ci_labels_need_write(ci))
+    apply(ctx, [thread], names, remove)
+    if ctx.settings.labels.cc and thread.is_open:
+        tell_subscribers(ctx, ctx.thread(said.number))
+    ctx.reply(said, replies.labelled(names, remove))
+
+
+def resolve(ctx: Context, typed: Sequence[Word]) -> list[str | UnknownLabel]:
+    return labels.resolve(typed, [*_creatable(ctx), *ctx.labels.names()])
+
+
+def apply(ctx: Context, threads: Sequence[Thread], names: Sequence[str], remove: bool = False) -> None:
+    changes = []
+    for thread in threads:
+        needed = [name for name in names if thread.has_label(name) == remove]
+        if ids := ctx.labels.ids(needed, dict.fromkeys(_creatable(ctx), labels.RELEASE_NOTES_COLOUR)):
+            changes.append((writes.unlabel if remove else writes.label)(thread, ids))
+    ctx.send(*changes)
+
+
+def tell_subscribers(ctx: Context, thread: Thread) -> None:
+    """Mentions each subscriber of its labels once. The bot's own comments show who has been."""
+    if thread.locked:  # not worth unlocking it for
+        return
+    subscribed = {name: people for name, people in ctx.settings.labels.cc.items() if thread.has_label(name)}
+    told = {thread.author.lower(), *(name.lower() for _, each in record.records(thread, "cc") for name in each.names)}
+    due = list(
+        {name.lower(): name for people in subscribed.values() for name in people if name.lower() not in told}.values()
+    )
+    for start in range(0, len(due), _MENTIONS):
+        names = due[start : start + _MENTIONS]
+        why = [label for label, people in subscribed.items() if set(people) & set(names)]
+        ctx.post(thread, replies.cc(names, why), Record(kind="cc", names=names))
+
+
+def _creatable(ctx: Context) -> list[str]:
+    notes, rules = ctx.settings.release_notes, ctx.settings.labels
+    return [*notes.exempt, *(name for name in (*rules.by_path, *rules.by_title) if notes.is_category(name))]
+
+
+def _open_to_authors(ctx: Context, name: str) -> bool:
+    if name.casefold() == freezes.LABEL:  # or an issue's author could lift a writer's freeze
+        return False
+    return ctx.settings.release_notes.accepts(name) or matches(name, ctx.settings.labels.open)

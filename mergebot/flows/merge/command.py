@@ -1,0 +1,203 @@
+"""Carries a merge request as far as it can go now: land, wait or refuse."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mergebot.core.commands.grammar import Merge
+from mergebot.core.decision import Blocker, Decision, JobVerdict, Outcome
+from mergebot.core.model import EventKind, Role
+from mergebot.core.record import Record
+from mergebot.core.request import (
+    Ended,
+    Request,
+    Said,
+    commands_on,
+    is_answered,
+    pins_of,
+    record_lost,
+    same_person,
+    waiting,
+)
+from mergebot.core.stack import Landing, Stack
+from mergebot.core.text import code
+from mergebot.errors import Refused, Unavailable
+from mergebot.flows.commits.protection import signature_blocker
+from mergebot.flows.context import Context
+from mergebot.flows.evaluate.decide import decide
+from mergebot.flows.labels import automatic
+from mergebot.flows.merge import cleanup, lifecycle, rebase_first, replies
+from mergebot.flows.merge.cleanup_replies import nothing_to_land
+from mergebot.flows.stacks.discover import discover
+from mergebot.gate.basics import not_allowed
+from mergebot.git import push
+from mergebot.github import checks, writes
+
+log = logging.getLogger(__name__)
+_ROUNDS = 12  # evaluations before a landing is left to the next run; a move of trunk costs two
+
+
+def start(ctx: Context, said: Said, options: Merge) -> None:
+    pull, request = ctx.pull(said.number), Request(said, options)
+    if not same_person(said.by, pull.author) and ctx.role(said.by) < Role.WRITE:  # before any costly work
+        lifecycle.refuse(ctx, request, pull, [not_allowed(said.by, pull.number)])
+    else:
+        advance(ctx, request)
+
+
+def resume(ctx: Context, number: int) -> None:
+    request = waiting_request(ctx, number)
+    if request and ctx.first_time(("waited", request.said.key)):
+        advance(ctx, request)
+
+
+def waiting_request(ctx: Context, number: int) -> Request | None:
+    """The pull request's waiting request. One that was withdrawn is answered, and a stray label is taken off."""
+    pull = ctx.pull(number)
+    found = waiting(pull, ctx.settings, ctx.me)
+    if isinstance(found, Request):
+        return found
+    if found := found or record_lost(pull, ctx.settings, ctx.me):
+        key, why = found
+        ctx.post(pull, replies.ended(why, ctx.handle), Record(kind="end", ends=key))
+    lifecycle.drop_label(ctx, pull)
+    return None
+
+
+def advance(ctx: Context, request: Request, tested: bool = False) -> None:
+    """Nothing is pushed until two evaluations in a row, the second on fresh reads, both say so.
+
+    `tested`: its `merge -l` candidate has passed.
+    """
+    if request.options.rebase is not None and rebase_first.step(ctx, request):
+        return
+    before: Stack | None = None
+    rejection: Blocker | None = None
+    for _ in range(_ROUNDS):
+        decision = check(ctx, request)
+        if decision is None or decision.stack is None:
+            return
+        if decision.outcome is Outcome.WAIT or (decision.queued and not tested):
+            return _wait(ctx, request, decision, decision.stack)
+        steady = before is not None and before.tip == decision.stack.tip and ctx.is_fresh
+        if steady and rejection:
+            return lifecycle.refuse(ctx, request, decision.pull, [rejection])
+        outcome = _land(ctx, request, decision, decision.stack) if steady else None
+        if outcome is True:
+            return
+        rejection, before = outcome or None, decision.stack
+        request = replace(request, pins=request.pins or pins_of(before))
+        ctx.refresh()
+        ctx.threads([pull.number for pull in before.pulls] + [each.pull for each in before.landed])
+        if not still_stands(ctx, request):
+            return
+    raise Unavailable(f"Trunk kept moving under #{request.said.number}. The next run tries again.")
+
+
+def still_stands(ctx: Context, request: Request) -> bool:
+    """After a refresh: whether the command and its record are as they were. If not, it has been answered."""
+    pull = ctx.pull(request.said.number)
+    if request.recorded_at:
+        now = waiting_request(ctx, pull.number)
+        return now is not None and now.said.key == request.said.key
+    said = next((each for each in commands_on(pull, ctx.settings, ctx.me) if each.key == request.said.key), None)
+    if said is None:
+        lifecycle.stop(ctx, request, pull, Ended("The command was edited or deleted.", on_purpose=True))
+    return said is not None and not is_answered(said, pull)
+
+
+def check(ctx: Context, request: Request) -> Decision | None:
+    """A decision to land or to wait. Anything else is answered here, and gives None."""
+    pull = ctx.pull(request.said.number)
+    try:
+        found = discover(ctx, pull)
+        if not isinstance(found, Landing):
+            why = lifecycle.ended(ctx, request, pull, found if isinstance(found, Stack) else None)
+            decision = None if why else decide(ctx, pull, found, request)
+    except Refused as error:
+        if error.status == 401:
+            raise
+        lifecycle.refuse(ctx, request, pull, [replies.cannot_read(error)])
+        return None
+    if isinstance(found, Landing):
+        cleanup.finish_stack(ctx, found, request.said if request.recorded_at is None else None)
+    elif pull.merge_commit and any(event.at >= request.said.at for event in pull.events_of(EventKind.BASE_CHANGED)):
+        cleanup.report_stray_merge(ctx, pull, pull.merge_commit, request.said)  # a run was killed after its squash
+    elif why:
+        lifecycle.stop(ctx, request, pull, why)
+    elif decision and decision.outcome is Outcome.REFUSE:
+        lifecycle.refuse(ctx, request, pull, decision.blockers)
+    elif decision and not any(each.commit for each in decision.built):
+        lifecycle.conclude(ctx, request, pull, nothing_to_land(decision))
+    elif decision:
+        ctx.decisions[pull.number] = decision
+        return decision
+    return None
+
+
+def _wait(ctx: Context, request: Request, decision: Decision, stack: Stack) -> None:
+    if request.recorded_at is None:
+        lifecycle.record_waiting(ctx, request, decision, pins_of(stack))
+    automatic.start_ci(ctx, request, decision)
+    ctx.first_time(("waited", request.said.key))
+    if stuck := rerun_infra(ctx, decision.jobs):
+        lifecycle.refuse(ctx, replace(request, recorded_at=ctx.now()), ctx.pull(decision.pull.number), stuck)
+
+
+def rerun_infra(ctx: Context, jobs: Sequence[JobVerdict]) -> list[Blocker]:
+    """Re-runs what triage allows. Returns what GitHub would not re-run."""
+    stuck = []
+    for run in {each.run.id: each.run for each in jobs if each.retry and each.run.is_over}.values():
+        lost = [each for each in jobs if each.retry and each.run.id == run.id]
+        if not ctx.first_time(("rerun", run.id, run.attempt)):
+            continue
+        try:
+            checks.rerun(ctx.api, run, [each.job for each in lost])
+            log.info("#%d: re-running %s", lost[0].pull, run.workflow)
+        except Refused as error:
+            if "already running" not in error.words:
+                reason = f"{code(lost[0].job.name)} {lost[0].why} I could not re-run it: {code(str(error))}"
+                stuck.append(Blocker(lost[0].pull, reason, "Re-run it yourself.", "checks.retries"))
+    return stuck
+
+
+def _land(ctx: Context, request: Request, decision: Decision, stack: Stack) -> bool | Blocker:
+    """True once landed; False if it is worth reading again; or GitHub's refusal, which a last read must confirm."""
+    commits = {each.pull: each.commit for each in decision.built}
+    try:
+        squashed = _squash(ctx, decision) if decision.squash else None
+        if not squashed:
+            if unsigned := signature_blocker(ctx, stack.trunk):  # the gate counted on GitHub's own signature
+                return unsigned
+            push.advance(ctx.clone, stack.trunk, stack.tip, [sha for sha in commits.values() if sha][-1])
+    except push.Moved:
+        return False
+    except push.Rejected as error:
+        return replies.rejected(stack.trunk, str(error))
+    except Refused as error:
+        if error.status == 401:
+            raise
+        if "in progress" in error.words:
+            raise Unavailable(str(error)) from None
+        moved = error.status == 409 or "was modified" in error.words
+        return not moved and replies.rejected(stack.trunk, error.words)
+    if squashed:
+        log.info("#%d: GitHub merged it as %s", decision.pull.number, squashed)
+        cleanup.finish_squash(ctx, squashed, request.said, decision)
+    else:
+        log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
+        cleanup.finish(
+            ctx, [cleanup.Landed(pull, commits[pull.number]) for pull in stack.pulls], request.said, decision
+        )
+    return True
+
+
+def _squash(ctx: Context, decision: Decision) -> str | None:
+    """None for the last of one of GitHub's own stacks, which its merge API does not take."""
+    try:
+        return writes.squash(ctx.api, decision.pull, decision.built[0].message)
+    except Refused as error:
+        if not re.search(r"\bstack(ed|s)?\b", error.words, re.I) or "rule" in error.words:
+            raise
+        return None

@@ -1,0 +1,52 @@
+"""What the bot says about a merge."""
+
+from collections.abc import Sequence
+
+from mergebot.core.decision import Blocker, Decision, Effect, Verdict
+from mergebot.core.request import Ended, Request, Said
+from mergebot.core.text import code, codes, link, pulls
+from mergebot.replies.common import blocker_list, mention
+
+
+def failed(blockers: Sequence[Blocker], said: Said, handle: str, standing: Said | None) -> str:
+    refusing = [each for each in blockers if each.effect is Effect.REFUSE]
+    parts = ["## Merge failed", blocker_list(refusing)]
+    if later := [each for each in blockers if each.effect is not Effect.REFUSE]:
+        parts += ["A merge would also wait for this:", blocker_list(later)]
+    if standing:
+        parts.append(f"The {link('earlier request', standing.comment.url)} still stands, and may yet land this.")
+    else:
+        parts.append(f"Nothing has landed. {mention(said.by)}, comment {code(f'@{handle} merge')} when it is ready.")
+    return "\n\n".join(parts)
+
+
+def started(decision: Decision, request: Request, handle: str) -> str:
+    stack = decision.stack
+    what = pulls(pull.number for pull in stack.pulls) if stack else "It"
+    where = f" on {code(stack.trunk)}" if stack else ""
+    parts = ["## Merge started"]
+    if request.options.rebase is not None:
+        parts.append(f"{what} will land{where} after the rebase, once checks pass on the new heads.")
+    elif decision.blockers:
+        parts += [f"{what} will land{where} when this is settled:", blocker_list(decision.blockers)]
+    if decision.queued:
+        parts.append(f"{what} will be tested on a candidate first. The status comment shows its place in the queue.")
+    if waived := [each.job.name for each in decision.jobs if each.verdict is Verdict.WAIVED]:
+        parts.append(f"Waived by `-i`: {codes(waived)}.")
+    parts.append(f"A new push ends this request, and so does {code(f'@{handle} cancel')}.")
+    return "\n\n".join(parts)
+
+
+def ended(why: Ended, handle: str) -> str:
+    heading = "Merge cancelled" if why.on_purpose else "Merge failed"
+    again = f"To merge it as it is now, comment {code(f'@{handle} merge')}."
+    return f"## {heading}\n\n{why.reason} Nothing has landed. {again}"
+
+
+def cannot_read(error: Exception) -> Blocker:
+    return Blocker(None, f"I could not read all that I need. {code(str(error))}", "Check the App's permissions.")
+
+
+def rejected(trunk: str, words: str) -> Blocker:
+    reason = f"GitHub would not take the change on {code(trunk)}: {code(words, 1500)}"
+    return Blocker(None, reason, "If that is a rule, the App needs to be on its bypass list.")

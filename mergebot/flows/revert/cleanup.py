@@ -1,0 +1,114 @@
+"""Clean-up after a revert. It is worked out from trunk's history, so it may stop anywhere and be redone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mergebot.core import message, provenance, record
+from mergebot.core.model import Pull
+from mergebot.core.record import Record
+from mergebot.core.request import Said
+from mergebot.core.stack import Commit, Landing, ghstack_prefix
+from mergebot.errors import Refused
+from mergebot.flows.context import Context
+from mergebot.flows.revert import dependants, reland, replies
+from mergebot.flows.stacks import landed_commits
+from mergebot.flows.stacks.landed_commits import CannotError, Trunk
+from mergebot.git import ledger
+from mergebot.github import writes
+from mergebot.replies import common
+
+
+@dataclass(frozen=True)
+class _Undone:
+    landing: Landing
+    revert: Commit
+    is_back: bool  # it has landed again since
+
+
+def finish(ctx: Context, trunk: Trunk, url: str, said: Said | None) -> None:
+    """For the reverts that the comment at `url` asked for. A pull request's comment comes last, and marks it done."""
+    reverts = ledger.reverts_asked_in(ctx.clone, trunk.tip, url)
+    every = _undone(ctx, trunk, reverts)
+    successors: dict[int, Pull] = {}  # the open pull request that now holds each one's change
+    news: dict[int, str] = {}
+    for each in every:
+        pull = ctx.pull(each.landing.pull)
+        if each.is_back or _was_told(pull, each.revert):
+            continue
+        news[pull.number] = _revive(ctx, each, trunk.name, reverts[0].sha, successors)
+    labels = ctx.settings.labels
+    ctx.finished -= news.keys()
+    ctx.threads(list(news))
+    todo = [ctx.pull(number) for number in news]
+    stale = [
+        (pull, ctx.labels.ids([name for name in (labels.merged, labels.merging) if pull.has_label(name)]))
+        for pull in todo
+    ]
+    ctx.send(*(writes.unlabel(pull, ids) for pull, ids in stale if ids))
+    commits = {each.landing.pull: each.revert for each in every}
+    for pull in sorted(todo, key=lambda pull: bool(said and pull.number == said.number)):
+        if not pull.has_label(labels.reverted):
+            ctx.send(writes.label(pull, ctx.own_label(labels.reverted)))
+        told = Record(kind="reverted", commit=commits[pull.number].sha)
+        if said and pull.number == said.number:
+            told = told.model_copy(update={"command": said.key, "to": said.by})
+        ctx.post(pull, replies.reverted(pull, commits, url, news[pull.number], ctx.repo), told)
+    if said and said.number not in news:
+        text = replies.already_reverted(commits.get(said.number, reverts[0]).sha, [], ctx.repo)
+        ctx.post(ctx.pull(said.number), text, Record(kind="done", command=said.key, to=said.by))
+
+
+def _undone(ctx: Context, trunk: Trunk, reverts: list[Commit]) -> list[_Undone]:
+    """Bottom first."""
+    numbers = [provenance.reverted_pull(each.message) or 0 for each in reverts]
+    pulls = [each for each in ctx.threads(list(filter(None, numbers))) if isinstance(each, Pull)]
+    landed = ctx.landed_on(trunk.tip, pulls)
+    found = {
+        number: _Undone(landing, revert, ledger.standing(landed[number]) is not None)
+        for number, revert in zip(numbers, reverts, strict=True)
+        for landing in landed.get(number, ())
+        if landing.commit.sha in message.reverted_commits(revert.message)
+    }
+    return list(found.values())
+
+
+def _was_told(pull: Pull, revert: Commit) -> bool:
+    return any(each.commit == revert.sha for _, each in record.records(pull, "reverted"))
+
+
+def _revive(ctx: Context, undone: _Undone, trunk: str, tip: str, successors: dict[int, Pull]) -> str:
+    """Reopens it, or opens a reland. Returns what to say about that."""
+    pull = ctx.pull(undone.landing.pull)
+    below = list(undone.landing.dependencies)
+    if successors and not successors.keys() & below:  # it landed in a way that left no record of them
+        below = dependants.ever_below(ctx, tip, pull)
+    if pull.is_open or (not pull.merge_commit and _reopen(ctx, pull)):
+        successors[pull.number] = pull
+        replaced = [successors[n].number for n in below if n in successors and successors[n].number != n]
+        return replies.reopened(replaced, ghstack_prefix(pull) is not None, ctx.handle)
+    try:
+        span = landed_commits.span_of(ctx, undone.landing)
+        base, onto = _footing(below, successors) or (trunk, tip)
+        successors[pull.number] = reland.propose(ctx, span, undone.revert, base, onto)
+    except CannotError as error:
+        return replies.no_reland(str(error), undone.revert.sha)
+    except Refused as error:
+        if error.status == 401:
+            raise
+        return replies.no_reland(common.github_said(str(error)), undone.revert.sha)
+    return replies.relanded_in(successors[pull.number].number, pull.from_fork)
+
+
+def _reopen(ctx: Context, pull: Pull) -> bool:
+    try:
+        ctx.send(writes.reopen(pull))
+    except Refused as error:  # a branch of its was deleted or force-pushed
+        if error.status == 401:
+            raise
+    return ctx.pull(pull.number).is_open
+
+
+def _footing(below: Sequence[int], successors: Mapping[int, Pull]) -> tuple[str, str] | None:
+    """The branch and head of the nearest pull request below it, if an ordinary one can be stacked on that."""
+    lower = next((successors[number] for number in reversed(below) if number in successors), None)
+    return None if lower is None or lower.from_fork or ghstack_prefix(lower) else (lower.head_branch, lower.head)

@@ -1,0 +1,37 @@
+"""The pull request that stands in for a reverted one that GitHub will not reopen."""
+
+from mergebot.core import provenance
+from mergebot.core.model import Pull
+from mergebot.core.provenance import Span
+from mergebot.core.stack import Commit
+from mergebot.flows.commits import bot_pulls
+from mergebot.flows.context import Context
+from mergebot.flows.revert import replies
+from mergebot.flows.stacks import relands
+from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.relands import reland_branch
+from mergebot.git import build
+from mergebot.replies import common
+
+
+def propose(ctx: Context, span: Span, revert: Commit, base: str, onto: str) -> Pull:
+    """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CannotError."""
+    original = span.pull
+    branch = reland_branch(original, revert)
+    pull = relands.find_bot_pull(ctx, branch)
+    if pull is None:
+        ctx.clone.fetch([onto])
+        was = build.tree_of(ctx.clone, onto)
+        tree = build.apply(ctx.clone, span.base, span.head, was)
+        if isinstance(tree, build.Conflict):
+            raise CannotError(common.conflicts(original.number, base, tree.paths))
+        if tree == was:
+            raise CannotError(common.has_already(base, [original.number]))
+        text, first = provenance.reland_message(span, ctx.repo), span.written[0]
+        committer = ctx.overview.committer
+        head = build.commit(
+            ctx.clone, tree, [onto], text, committer, revert.committed_at, first.author, first.authored_at
+        )
+        pull = bot_pulls.create(ctx, branch, head, base, *replies.reland_description(span, revert.sha))
+    bot_pulls.adopt(ctx, pull, original)
+    return pull

@@ -1,0 +1,49 @@
+"""Keeps `stable_branch` at the newest trunk commit whose required checks passed."""
+
+import itertools
+import logging
+
+from mergebot.core.runs import current
+from mergebot.flows.context import Context
+from mergebot.flows.trunk.green import is_green
+from mergebot.git import history, push
+from mergebot.github import branches, pulls
+
+log = logging.getLogger(__name__)
+LOOK_BACK = 60  # trunk commits
+_BATCH = 10  # whose checks one request reads
+
+
+def advance(ctx: Context) -> None:
+    """Only ever a fast-forward. Git is needed only when there is one to make."""
+    branch, tip = ctx.settings.stable_branch, ctx.overview.tip
+    if branch is None or ctx.settings_error:
+        return
+    if ctx.is_trunk(branch):
+        return log.warning("stable_branch names the trunk %s, so it is left alone. Name another branch.", branch)
+    old = branches.tip(ctx.api, branch)
+    new = None if old == tip else _newest_green(ctx, tip, old)
+    if new is None:
+        return
+    ctx.clone.fetch([old] if old else [], trunk=tip)
+    if old and not history.contains(ctx.clone, new, old):
+        if not history.contains(ctx.clone, old, new):  # else another run was quicker
+            log.warning("%s has commits that trunk lacks, so it stays. Delete it, and it starts again.", branch)
+        return
+    try:
+        push.push(ctx.clone, [push.Move(f"refs/heads/{branch}", old, new)])
+        log.info("moved %s to %s", branch, new[:7])
+    except push.Moved:
+        log.info("%s was moved meanwhile.", branch)
+    except push.Rejected as error:
+        log.warning("GitHub would not move %s: %s Put the App on that rule's bypass list.", branch, error)
+
+
+def _newest_green(ctx: Context, tip: str, old: str | None) -> str | None:
+    newer = list(itertools.takewhile(lambda sha: sha != old, pulls.first_parents(ctx.api, tip, LOOK_BACK - 1)))
+    for start in range(0, len(newer), _BATCH):
+        shas = newer[start : start + _BATCH]
+        for sha, runs in zip(shas, ctx.runs(shas), strict=True):
+            if is_green(current(runs, ctx.own), ctx.settings.checks):
+                return sha
+    return None

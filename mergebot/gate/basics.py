@@ -1,0 +1,55 @@
+"""Who may ask, and the state and labels of each pull request."""
+
+from collections.abc import Iterator
+
+from mergebot.core.commands.parser import quote
+from mergebot.core.decision import Blocker
+from mergebot.core.request import same_person
+from mergebot.core.stack import Change
+from mergebot.core.text import code
+from mergebot.gate import registry
+from mergebot.gate.snapshot import Snapshot
+
+
+@registry.rule(unless_forced=False)
+def authority(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    if snapshot.request is None:
+        return
+    by, options = snapshot.request.said.by, snapshot.options
+    if snapshot.asked_by_writer:
+        return
+    if snapshot.forced or options.ignore_current or options.priority:
+        yield Blocker(None, "`-f`, `-i` and `--priority` need write access.", "Ask a maintainer, or leave them out.")
+    if not same_person(by, change.pull.author):
+        yield not_allowed(by, change.pull.number)
+
+
+def not_allowed(login: str, number: int) -> Blocker:
+    reason = f"{code(login)} is not its author and has no write access."
+    return Blocker(number, reason, "Ask someone with write access to merge it.")
+
+
+@registry.rule(unless_forced=False)
+def is_open(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    pull = change.pull
+    if pull.merge_commit and change.reverted:
+        yield Blocker(pull.number, "It was reverted, and GitHub cannot reopen it.", "Merge its reland pull request.")
+    elif pull.merge_commit:
+        reason = f"GitHub shows it as merged, but {code(snapshot.stack.trunk)} does not have it."
+        yield Blocker(pull.number, reason, "Open a new pull request for it, or rebase the stack without it.")
+    elif not pull.is_open:
+        yield Blocker(pull.number, "It is closed and has not landed.", "Reopen it, or rebase the stack without it.")
+    elif pull.is_draft:
+        yield Blocker(pull.number, "It is a draft.", "Mark it as ready for review.")
+
+
+@registry.rule(unless_forced=True)
+def release_notes_label(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    notes = snapshot.settings.release_notes
+    if notes.required and not any(notes.accepts(label) for label in change.pull.labels):
+        remedy = "Add one."
+        if notes.exempt:
+            line = f"@{snapshot.handle} label {quote(notes.exempt[0], always=True)}"
+            remedy = f"Add one or, if users will not notice the change, comment {code(line)} there."
+        reason = f"It needs a label that starts with {code(notes.prefix)}."
+        yield Blocker(change.pull.number, reason, remedy, "release_notes.required")
