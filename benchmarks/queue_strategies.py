@@ -5,7 +5,7 @@ from itertools import count
 
 from queue_world import CI_TIME, Run, World
 
-from mergebot.flows.queue.plan import Candidate, Ids, Request, Result, plan
+from mergebot.flows.queue.plan import Candidate, CandidateState, Ids, Queued, plan
 
 TIMEOUT = 6 * 60  # minutes
 
@@ -16,7 +16,7 @@ class Planned:
     def __init__(self, world: World, *, batch: int, triage: bool, stop_on_red: bool) -> None:
         self.world, self.batch, self.triage, self.stop_on_red = world, batch, triage, stop_on_red
         self.branches: dict[str, tuple[int, Ids, Run]] = {}
-        self.requests: dict[int, Request] = {}
+        self.requests: dict[int, Queued] = {}
         self.serial = count()
 
     def step(self) -> None:
@@ -29,7 +29,7 @@ class Planned:
         world, capacity = self.world, self.world.scenario.capacity
         for change in world.waiting:
             if change not in self.requests:
-                self.requests[change] = Request(change, next(self.serial), (change,))
+                self.requests[change] = Queued(change, next(self.serial), (change,))
         steps = plan(
             str(world.tip),
             self.requests.values(),
@@ -59,12 +59,12 @@ class Planned:
             if base == old_tip and ids[: len(landed)] == landed:
                 self.branches[name] = (self.world.tip, ids[len(landed) :], run)
 
-    def _result(self, run: Run) -> Result:
+    def _result(self, run: Run) -> CandidateState:
         if run.done > self.world.now:
-            return Result.PENDING
+            return CandidateState.PENDING
         if self.triage and run.trunk_red and not run.excusable:  # it waits for the fix, up to checks.timeout
-            return Result.TIMED_OUT if self.world.now - run.done + CI_TIME > TIMEOUT else Result.PENDING
-        return Result.PASSED if run.passes(triage=self.triage) else Result.FAILED
+            return CandidateState.TIMED_OUT if self.world.now - run.done + CI_TIME > TIMEOUT else CandidateState.PENDING
+        return CandidateState.PASSED if run.passes(triage=self.triage) else CandidateState.FAILED
 
 
 @dataclass

@@ -13,9 +13,9 @@ class Unavailable(MergebotError):
         self.retry_after = retry_after
 
 
-class Refused(MergebotError):
+class ApiRefused(MergebotError):
     """GitHub understood, and said no. The same request would fail again."""
 
-    def __init__(self, status: int, words: str, hint: str = "") -> None:
-        super().__init__(f"GitHub said: {words} {hint}".strip())
-        self.status, self.words = status, words
+    def __init__(self, status: int, message: str, hint: str = "") -> None:
+        super().__init__(f"GitHub said: {message} {hint}".strip())
+        self.status, self.message = status, message

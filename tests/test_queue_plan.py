@@ -7,11 +7,11 @@ from itertools import count, pairwise
 
 import pytest
 
-from mergebot.flows.queue.plan import Candidate, Held, Refusal, Request, Result, plan
+from mergebot.flows.queue.plan import Candidate, CandidateState, Held, Queued, Refusal, plan
 
 
 def singles(*ids):
-    return [Request(id, id, (id,)) for id in ids]
+    return [Queued(id, id, (id,)) for id in ids]
 
 
 def on_tip(result, *ids):
@@ -26,7 +26,7 @@ def decide(requests, *candidates, conflicts=lambda ahead, request: False, parall
 class Branch:
     commit: tuple
     requests: tuple
-    result: Result = Result.PENDING
+    result: CandidateState = CandidateState.PENDING
 
 
 class Repo:
@@ -40,7 +40,7 @@ class Repo:
 
     def command(self, *pulls, priority=False):
         id = next(self.serial)
-        self.waiting[id] = Request(id, id, pulls, priority)
+        self.waiting[id] = Queued(id, id, pulls, priority)
         return id
 
     def end(self, id, how):
@@ -49,8 +49,8 @@ class Repo:
 
     def outcome(self, commit):
         if self.hangs.intersection(commit):
-            return Result.TIMED_OUT
-        return Result.FAILED if any(pulls <= set(commit) for pulls in self.breaks) else Result.PASSED
+            return CandidateState.TIMED_OUT
+        return CandidateState.FAILED if any(pulls <= set(commit) for pulls in self.breaks) else CandidateState.PASSED
 
     def apply(self, ids):
         """The commit of these requests on trunk, or None on a conflict."""
@@ -70,7 +70,7 @@ class Repo:
         return tuple(id for id in branch.requests if id in self.waiting)
 
     def running(self):
-        return [branch for branch in self.branches.values() if branch.result is Result.PENDING]
+        return [branch for branch in self.branches.values() if branch.result is CandidateState.PENDING]
 
     def finish(self, branch):
         branch.result = self.outcome(branch.commit)
@@ -81,7 +81,7 @@ class Repo:
             if set(request.pulls) <= set(self.trunk):
                 self.end(id, "landed")
         requests = [
-            Request(id, id, tuple(pull for pull in each.pulls if pull not in self.trunk), each.priority)
+            Queued(id, id, tuple(pull for pull in each.pulls if pull not in self.trunk), each.priority)
             for id, each in self.waiting.items()
         ]
         candidates = [
@@ -118,13 +118,13 @@ class Repo:
             self.end(refusal.request, "conflict")
         else:
             assert self.branches[refusal.candidate.branch].commit == alone
-            assert self.outcome(self.trunk) is Result.PASSED
-            assert self.outcome(alone) is refusal.candidate.result is not Result.PASSED
+            assert self.outcome(self.trunk) is CandidateState.PASSED
+            assert self.outcome(alone) is refusal.candidate.result is not CandidateState.PASSED
             self.end(refusal.request, refusal.candidate.result.value)
 
     def land(self, steps):
         branch, ids = self.branches[steps.land.branch], steps.land.requests
-        assert branch.result is Result.PASSED and branch.commit == self.apply(ids)
+        assert branch.result is CandidateState.PASSED and branch.commit == self.apply(ids)
         queue = sorted(self.waiting, key=lambda id: (not self.waiting[id].priority, id))
         ahead = ()
         for id in queue[: queue.index(ids[-1]) + 1]:
@@ -189,37 +189,37 @@ def test_one_slot_bisects_by_halves(culprit):
 
 
 def test_a_failure_is_kept_and_blames_nobody_while_the_request_ahead_is_untested():
-    failed, doomed = on_tip(Result.FAILED, 1, 2), on_tip(Result.PENDING, 1, 2, 3)
-    steps = decide(singles(1, 2, 3), on_tip(Result.PENDING, 1), failed, doomed)
+    failed, doomed = on_tip(CandidateState.FAILED, 1, 2), on_tip(CandidateState.PENDING, 1, 2, 3)
+    steps = decide(singles(1, 2, 3), on_tip(CandidateState.PENDING, 1), failed, doomed)
     assert (steps.refuse, steps.drop, steps.build) == ((), (doomed,), ((1, 3),))
 
 
 def test_spare_slots_test_the_line_without_each_suspect():
-    steps = decide(singles(1, 2, 3), on_tip(Result.FAILED, 1, 2), parallel=3, batch=2)
+    steps = decide(singles(1, 2, 3), on_tip(CandidateState.FAILED, 1, 2), parallel=3, batch=2)
     assert set(steps.build) == {(1,), (1, 3), (2, 3)}
 
 
 def test_a_passing_guess_waits_for_the_request_that_it_left_out():
-    steps = decide(singles(1, 2, 3), on_tip(Result.FAILED, 1, 2), on_tip(Result.PASSED, 2, 3), batch=2)
+    steps = decide(singles(1, 2, 3), on_tip(CandidateState.FAILED, 1, 2), on_tip(CandidateState.PASSED, 2, 3), batch=2)
     assert not steps.land and not steps.drop
 
 
-@pytest.mark.parametrize("shorter", Result)
+@pytest.mark.parametrize("shorter", CandidateState)
 def test_a_passing_longer_candidate_lands_everything_in_it(shorter):
-    longer = on_tip(Result.PASSED, 1, 2)
+    longer = on_tip(CandidateState.PASSED, 1, 2)
     steps = decide(singles(1, 2), on_tip(shorter, 1), longer)
     assert steps.land == longer and not steps.refuse
 
 
 def test_a_time_out_frees_the_queue():
-    stuck = on_tip(Result.TIMED_OUT, 1)
+    stuck = on_tip(CandidateState.TIMED_OUT, 1)
     steps = decide(singles(1, 2), stuck, parallel=1)
     assert (steps.refuse, steps.drop) == ((Refusal(1, stuck),), ())
     steps = decide(singles(2), stuck, parallel=1)
     assert (steps.drop, steps.build) == ((stuck,), ((2,),))
 
 
-@pytest.mark.parametrize("result", [Result.PASSED, Result.FAILED])
+@pytest.mark.parametrize("result", [CandidateState.PASSED, CandidateState.FAILED])
 @pytest.mark.parametrize(("base", "ids"), [(None, (1,)), ("older", (1,)), ("tip", (1, 9)), ("tip", ())])
 def test_a_stale_candidate_is_no_evidence(base, ids, result):
     stale = Candidate("stale", base, ids, result)
@@ -228,17 +228,19 @@ def test_a_stale_candidate_is_no_evidence(base, ids, result):
 
 
 def test_two_branches_that_disagree_about_one_commit_land_nothing():
-    assert not decide(singles(1), on_tip(Result.PASSED, 1), Candidate("twin", "tip", (1,), Result.FAILED)).land
+    assert not decide(
+        singles(1), on_tip(CandidateState.PASSED, 1), Candidate("twin", "tip", (1,), CandidateState.FAILED)
+    ).land
 
 
 def test_priority_goes_to_the_front_and_takes_the_slot():
-    running = on_tip(Result.PENDING, 1)
-    steps = decide([*singles(1), Request(2, 2, (2,), priority=True)], running, parallel=1)
+    running = on_tip(CandidateState.PENDING, 1)
+    steps = decide([*singles(1), Queued(2, 2, (2,), priority=True)], running, parallel=1)
     assert (steps.drop, steps.build) == ((running,), ((2,),))
     assert [place.request for place in steps.places] == [2, 1]
 
 
-@pytest.mark.parametrize("result", Result)
+@pytest.mark.parametrize("result", CandidateState)
 def test_a_freeze_keeps_results_and_acts_on_none(result):
     steps = decide(singles(1, 2), on_tip(result, 1), paused=True)
     assert (steps.refuse, steps.land, steps.drop, steps.build) == ((), None, (), ())
@@ -267,7 +269,7 @@ def test_the_lower_part_of_a_refused_stack_still_gets_its_turn():
 
 def test_conflicts_are_asked_only_about_what_can_be_built_now():
     asked = []
-    running = on_tip(Result.PENDING, 0, 1)
+    running = on_tip(CandidateState.PENDING, 0, 1)
     decide(singles(*range(500)), running, conflicts=lambda ahead, id: bool(asked.append(id)), parallel=2, batch=2)
     assert asked == [2, 3]
 

@@ -70,7 +70,7 @@ def init(
     where = _repository(repo, needed=bool(labels))
     app_id = os.environ.get("MERGEBOT_APP_ID", "").strip()
     saved = keys.find(keys.home(os.environ, host), where.owner, app_id) if where else None
-    writer = _Writer(checkout, replacing or [], dry_run, asks=sys.stdin.isatty() and not no_input and not dry_run)
+    writer = _FileWriter(checkout, replacing or [], dry_run, asks=sys.stdin.isatty() and not no_input and not dry_run)
 
     current, mistakes = checkout.settings()
     files = Files(checkout.workflows(), current, trunk, str(where) if where else None)
@@ -117,7 +117,7 @@ def _repository(given: str | None, needed: bool) -> "Repo | None":
 
 
 @dataclass
-class _Writer:
+class _FileWriter:
     checkout: "Checkout"
     replacing: list[Part]
     dry_run: bool

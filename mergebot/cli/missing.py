@@ -6,7 +6,7 @@ from mergebot.core.text import codes, count, nearest, one_line
 from mergebot.flows.context import Context
 from mergebot.flows.labels import command as labels_command
 from mergebot.flows.release import notes
-from mergebot.flows.release.notes_format import Entry
+from mergebot.flows.release.notes_format import NotesEntry
 from mergebot.github import releases
 from mergebot.github.activity import Brief
 
@@ -16,7 +16,7 @@ def walk(ctx: Context, span: tuple[str, str] | None) -> None:
     if ctx.settings_error:
         raise ctx.settings_error
     settings = ctx.settings.release_notes
-    lacking: Iterable[Entry | Brief]
+    lacking: Iterable[NotesEntry | Brief]
     if span:
         lacking = notes.read(ctx, *span).unlabelled
     else:

@@ -29,11 +29,17 @@ def queue(
         result = spot.tested.result.value if spot.tested else None
         rows.append(
             {"place": spot.position, "pull": entry.number, "stack": numbers, "trunk": entry.stack.trunk}
-            | {"title": title, "by": entry.request.said.by, "priority": entry.request.options.priority}
+            | {"title": title, "by": entry.request.issued.by, "priority": entry.request.options.priority}
             | {"candidate": sha, "result": result, "waits_for": waits}
         )
         state = next(iter(waits), result or "no candidate yet")
-        cells = str(spot.position or "-"), pulls(numbers), one_line(title, 60), entry.request.said.by, (sha or "-")[:7]
+        cells = (
+            str(spot.position or "-"),
+            pulls(numbers),
+            one_line(title, 60),
+            entry.request.issued.by,
+            (sha or "-")[:7],
+        )
         table.add_row(*map(Text, (*cells, state)))
     if as_json:
         print(json.dumps(rows, indent=2))

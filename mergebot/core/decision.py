@@ -111,7 +111,7 @@ def alike(jobs: Iterable[JobVerdict]) -> list[list[JobVerdict]]:
 
 
 @dataclass(frozen=True)
-class Owed:
+class DeferredCheck:
     """A check that policy requires, and that a candidate must report because the pull request cannot."""
 
     name: str  # a part of a job's name
@@ -125,7 +125,7 @@ class CandidateNeeds:
     required: tuple[str, ...]  # those globs of `checks.required` that can have a job there
     workflows: frozenset[str]  # the paths of those that must run
     with_path_filter: frozenset[str]  # those of them that a shorter candidate may have run instead
-    checks: tuple[Owed, ...]
+    checks: tuple[DeferredCheck, ...]
     a_check: bool  # False if the workflows' path filters leave out the whole stack
 
 

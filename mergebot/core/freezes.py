@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from mergebot.core.commands.grammar import Label
 from mergebot.core.model import Event, EventKind, is_bot
-from mergebot.core.request import Said
+from mergebot.core.request import IssuedCommand
 
 LABEL = "merge blocking"
 
@@ -32,20 +32,20 @@ class Freeze:
     end: datetime | None = None  # None while it lasts
 
 
-def credited(issue: Issue, commands: Sequence[Said], is_writer: Callable[[str], bool]) -> Issue:
+def credited(issue: Issue, commands: Sequence[IssuedCommand], is_writer: Callable[[str], bool]) -> Issue:
     """A label that the bot added at a writer's command is that writer's. Each command counts once."""
     asked = [
-        said
-        for said in commands
-        if isinstance(said.command, Label)
-        and LABEL in " ".join(word.text for word in said.command.words).casefold()
-        and is_writer(said.by)
+        issued
+        for issued in commands
+        if isinstance(issued.command, Label)
+        and LABEL in " ".join(word.text for word in issued.command.words).casefold()
+        and is_writer(issued.by)
     ]
     events = []
     for event in issue.events:
         if event.kind is EventKind.LABELED and is_bot(event.actor) and asked and asked[0].at <= event.at:
             event = replace(event, actor=asked[0].by)
-            asked = [said for said in asked if said.at > event.at]
+            asked = [issued for issued in asked if issued.at > event.at]
         events.append(event)
     return replace(issue, events=tuple(events))
 

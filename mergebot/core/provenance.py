@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mergebot.core import description
 from mergebot.core.commands.grammar import Revert
 from mergebot.core.model import Pull, Repo
-from mergebot.core.request import Said
+from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing, Person
 
 _ASKED_IN = re.compile(r"^Reverted by: \S+ in (\S+/pull/\d{1,9}#\S+) \(", re.M)
@@ -17,7 +17,7 @@ _CLOSING = re.compile(r"\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(?=[\w
 
 
 @dataclass(frozen=True)
-class Span:
+class LandedCommits:
     """All that a landing added to trunk: the change from `base` to the landing's commit."""
 
     pull: Pull
@@ -39,10 +39,10 @@ class Span:
         return f"{description.subject(self.pull.title)} (#{self.pull.number})"
 
 
-def revert_message(span: Span, said: Said, command: Revert, repo: Repo) -> str:
+def revert_message(span: LandedCommits, issued: IssuedCommand, command: Revert, repo: Repo) -> str:
     reverts = "\n".join(f"This reverts commit {sha}." for sha in reversed(span.shas))
     why = _closing_nothing(description.inline(command.message))
-    by = f"Reverted by: {repo.server}/{said.by} in {said.comment.url} ({command.classification})"
+    by = f"Reverted by: {repo.server}/{issued.by} in {issued.comment.url} ({command.classification})"
     return f'Revert "{_closing_nothing(span.title)}"\n\nReason: {why}\n\n{reverts}\n{by}\n'
 
 
@@ -66,15 +66,15 @@ def reverted_pull(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def reland_message(span: Span, repo: Repo) -> str:
+def reland_message(span: LandedCommits, repo: Repo) -> str:
     return _copy(span, f"Reland of: {repo.pull_url(span.pull.number)}")
 
 
-def pick_message(span: Span) -> str:
+def pick_message(span: LandedCommits) -> str:
     return _copy(span, source_lines([span]))
 
 
-def source_lines(spans: Sequence[Span]) -> str:
+def source_lines(spans: Sequence[LandedCommits]) -> str:
     return "\n".join(f"(cherry picked from commit {sha})" for span in spans for sha in span.shas)
 
 
@@ -82,7 +82,7 @@ def picked_from(text: str) -> list[str]:
     return _PICKED.findall(text)
 
 
-def _copy(span: Span, source: str) -> str:
+def _copy(span: LandedCommits, source: str) -> str:
     """Without the landing's record lines, which would say that the original has landed again, or another's picked."""
     texts = [commit.message for commit in span.written]
     body = description.describe(texts[0].partition("\n")[2] if len(texts) == 1 else "\n".join(texts))

@@ -15,12 +15,12 @@ from mergebot.core.record import Pin, Restack
 from mergebot.core.stack import Stack
 from mergebot.core.text import code
 
-LAPSE = timedelta(days=1)
+COMMAND_LIFETIME = timedelta(days=1)
 RoleOf = Callable[[str], Role]
 
 
 @dataclass(frozen=True)
-class Said:
+class IssuedCommand:
     """One command, where it was written."""
 
     number: int
@@ -39,7 +39,7 @@ class Said:
     def by(self) -> str:
         return changed_by(self.comment)
 
-    def follows(self, other: "Said") -> bool:
+    def follows(self, other: "IssuedCommand") -> bool:
         if self.at == other.at and self.comment.editor:
             return True  # an edit has no id to order it by, so assume the order that holds a merge
         if self.at == other.at and self.comment.in_review != other.comment.in_review:
@@ -49,7 +49,7 @@ class Said:
 
 @dataclass(frozen=True)
 class Request:
-    said: Said
+    issued: IssuedCommand
     options: Merge
     pins: Mapping[int, Pin] | None = None  # None until it is recorded
     waived: Mapping[int, Sequence[str]] | None = None
@@ -58,7 +58,7 @@ class Request:
 
     def waives(self, pull: int, job: Job) -> bool:
         """`-i` covers what had failed when it was written: not a later failure, and not a re-run."""
-        if not self.options.ignore_current or (job.finished_at or self.said.at) > self.said.at:
+        if not self.options.ignore_current or (job.finished_at or self.issued.at) > self.issued.at:
             return False
         return self.waived is None or job_mark(job) in self.waived.get(pull, ())
 
@@ -88,16 +88,18 @@ def key_prefix(comment: Comment) -> str:
     return f"r{comment.id}." if comment.in_review else f"{comment.id}."
 
 
-def commands_on(thread: Thread, settings: Settings, me: str) -> Iterator[Said]:
+def commands_on(thread: Thread, settings: Settings, me: str) -> Iterator[IssuedCommand]:
     """Finds the commands in comments and reviews. One that was edited holds none but `cancel`."""
     for comment in thread.comments:
         if not may_command(comment.author, comment.body, settings):
             continue
         for index, line in enumerate(command_lines(comment.body, [*settings.handles, me])):
             if comment.editor is None:
-                yield Said(thread.number, comment, index, line.command, comment.at, line.digest)
+                yield IssuedCommand(thread.number, comment, index, line.command, comment.at, line.digest)
             elif isinstance(line.command, Cancel):
-                yield Said(thread.number, comment, index, line.command, _cancelled_at(comment, thread), line.digest)
+                yield IssuedCommand(
+                    thread.number, comment, index, line.command, _cancelled_at(comment, thread), line.digest
+                )
 
 
 def _cancelled_at(edited: Comment, thread: Thread) -> datetime:
@@ -110,8 +112,8 @@ def _cancelled_at(edited: Comment, thread: Thread) -> datetime:
     return min([changed_at(edited), *acted])
 
 
-def is_answered(said: Said, thread: Thread) -> bool:
-    return said.comment.marked or any(each.command == said.key for _, each in record.records(thread))
+def is_answered(issued: IssuedCommand, thread: Thread) -> bool:
+    return issued.comment.marked or any(each.command == issued.key for _, each in record.records(thread))
 
 
 def waiting(pull: Pull, settings: Settings, me: str) -> Request | tuple[str, Ended] | None:
@@ -132,10 +134,10 @@ def waiting(pull: Pull, settings: Settings, me: str) -> Request | tuple[str, End
         return None  # the bot ended it, and its reply was deleted
     if removals or not pull.has_label(label):
         return newest.command, _label_removed(removals[0].actor if removals else "Someone", settings)
-    said = next((each for each in commands_on(pull, settings, me) if each.key == newest.command), None)
-    if said is None or not isinstance(said.command, Merge):
+    issued = next((each for each in commands_on(pull, settings, me) if each.key == newest.command), None)
+    if issued is None or not isinstance(issued.command, Merge):
         return newest.command, Ended("The command was edited or deleted.", on_purpose=True)
-    return Request(said, said.command, newest.pins, newest.waived, newest.restack, comment.at)
+    return Request(issued, issued.command, newest.pins, newest.waived, newest.restack, comment.at)
 
 
 def _label_removed(by: str, settings: Settings) -> Ended:
@@ -147,7 +149,7 @@ def record_lost(pull: Pull, settings: Settings, me: str) -> tuple[str, Ended] | 
     added = pull.events_of(EventKind.LABELED, label=settings.labels.merging)[-1:]
     if not pull.has_label(settings.labels.merging) or not added or not same_person(added[0].actor, me):
         return None
-    asked = [said for said in commands_on(pull, settings, me) if isinstance(said.command, Merge)]
+    asked = [issued for issued in commands_on(pull, settings, me) if isinstance(issued.command, Merge)]
     if any(each.ends and comment.at >= added[0].at for comment, each in record.records(pull)):
         return None
     why = Ended("My `Merge started` comment, or the command, was edited or deleted.", on_purpose=True)
@@ -172,16 +174,20 @@ def may_cancel(login: str, pull: Pull, role_of: RoleOf) -> bool:
 def withdrawn(request: Request, pulls: Sequence[Pull], settings: Settings, me: str, role_of: RoleOf) -> Ended | None:
     """What a person did, since the command, to stop it."""
     for pull in pulls:
-        for said in commands_on(pull, settings, me):
-            if isinstance(said.command, Cancel) and said.follows(request.said) and may_cancel(said.by, pull, role_of):
-                return Ended(f"{code(said.by)} cancelled it on #{pull.number}.", on_purpose=True)
+        for issued in commands_on(pull, settings, me):
+            if (
+                isinstance(issued.command, Cancel)
+                and issued.follows(request.issued)
+                and may_cancel(issued.by, pull, role_of)
+            ):
+                return Ended(f"{code(issued.by)} cancelled it on #{pull.number}.", on_purpose=True)
         removals = pull.events_of(EventKind.UNLABELED, label=settings.labels.merging)
-        for event in removals if pull.number == request.said.number else ():
-            if event.at > request.said.at and not same_person(event.actor, me):
+        for event in removals if pull.number == request.issued.number else ():
+            if event.at > request.issued.at and not same_person(event.actor, me):
                 return _label_removed(event.actor, settings)
-        closed = [event for event in pull.events_of(EventKind.CLOSED) if event.at > request.said.at]
+        closed = [event for event in pull.events_of(EventKind.CLOSED) if event.at > request.issued.at]
         if closed or (request.recorded_at and not pull.is_open):
-            return Ended(f"#{pull.number} was closed.", on_purpose=pull.number == request.said.number)
+            return Ended(f"#{pull.number} was closed.", on_purpose=pull.number == request.issued.number)
     return None
 
 
@@ -193,15 +199,15 @@ def outdated(request: Request, stack: Stack) -> Ended | None:
         pinned = now[pull.number] if request.pins is None else request.pins.get(pull.number)
         if pinned is None:
             return Ended(f"#{pull.number} joined the stack after the command.")
-        forced = [event for event in pull.events_of(EventKind.FORCE_PUSHED) if event.at > request.said.at]
+        forced = [event for event in pull.events_of(EventKind.FORCE_PUSHED) if event.at > request.issued.at]
         if pinned.head != pull.head or any(not request.restack or event.after != pinned.head for event in forced):
             return pushed_since(pull)
-        moves = [event for event in pull.events_of(*NEW_BASE) if event.at > request.said.at]
+        moves = [event for event in pull.events_of(*NEW_BASE) if event.at > request.issued.at]
         if request.restack:  # the bot's own rebase of a chain moves each base; the pin still holds where it ends up
             moves = [each for each in moves if each.kind is not EventKind.BASE_FORCE_PUSHED and not is_bot(each.actor)]
         if pinned != now[pull.number] or moves:
             return retargeted(pull)
-        if any(each.revert and each.revert.committed_at > request.said.at for each in change.reverted):
+        if any(each.revert and each.revert.committed_at > request.issued.at for each in change.reverted):
             return Ended(f"#{pull.number} was reverted after the command.")
     if gone := (request.pins or {}).keys() - now.keys() - set(stack.top.below):
         return Ended(f"#{min(gone)} left the stack after the command.")

@@ -11,7 +11,7 @@ _ON_CODE = {"push", "pull_request"}
 
 
 @dataclass(frozen=True)
-class Own:
+class BotIdentity:
     """The bot itself, whose checks and workflow are left out."""
 
     login: str
@@ -21,7 +21,7 @@ class Own:
         return run.path == self.workflow if run.workflow else f"{run.app}[bot]" == self.login
 
 
-def current(runs: Iterable[Run], own: Own) -> tuple[Run, ...]:
+def current(runs: Iterable[Run], own: BotIdentity) -> tuple[Run, ...]:
     """The newest run of each workflow, and the newest result of each other check."""
     groups: dict[tuple[object, object], list[Run]] = {}
     for run in sorted((run for run in runs if not own.made(run)), key=lambda run: run.id, reverse=True):

@@ -18,17 +18,17 @@ from mergebot.core.decision import Decision
 from mergebot.core.labels import OWN_COLOURS
 from mergebot.core.model import Pull, Repo, Role, Run, Thread, is_bot
 from mergebot.core.record import Record
-from mergebot.core.request import Request, Said, waiting
-from mergebot.core.runs import DEFAULT_WORKFLOW, Own
+from mergebot.core.request import IssuedCommand, Request, waiting
+from mergebot.core.runs import DEFAULT_WORKFLOW, BotIdentity
 from mergebot.core.stack import Landing
-from mergebot.errors import MergebotError, Refused
+from mergebot.errors import ApiRefused, MergebotError
 from mergebot.git import ledger
 from mergebot.git.clone import Clone
 from mergebot.github import branches, checks, overview, people, threads, writes
 from mergebot.github.api import Api
 from mergebot.github.client import Client
 from mergebot.github.locks import ConversationLock
-from mergebot.github.writes import Labels, Write
+from mergebot.github.writes import RepoLabels, Write
 from mergebot.replies.body import body
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Context:
         self.overview = overview.read(self.api)
         self.api = replace(self.api, repo=self.overview.repo)
         self._pauses = self.client.pauses
-        self.labels = Labels(self.api, self.overview)
+        self.labels = RepoLabels(self.api, self.overview)
         self.settings, self.settings_error = self._settings()
         self._done: set[Hashable] = set()
         self._memo: dict[Hashable, object] = {}
@@ -118,8 +118,8 @@ class Context:
         return self.overview.me
 
     @property
-    def own(self) -> Own:
-        return Own(self.me, self._workflow)
+    def own(self) -> BotIdentity:
+        return BotIdentity(self.me, self._workflow)
 
     @property
     def handle(self) -> str:
@@ -200,7 +200,7 @@ class Context:
             unread = sorted(login for login in every - self._roles.keys() if not is_bot(login))
             try:
                 self._roles |= people.roles(self.api, unread)
-            except Refused:
+            except ApiRefused:
                 if not self.api.observer:
                     raise
                 # Only writers may ask for roles. Reviews and branches in the repository itself show enough.
@@ -225,7 +225,7 @@ class Context:
         self.forget(*(change.number for change in changes))
         self._send_in_order([change for change in changes if not change.may_fail])
         for change in (change for change in changes if change.may_fail):
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(ApiRefused):
                 self._send_in_order([change])
 
     def _send_in_order(self, changes: Sequence[Write]) -> None:
@@ -250,9 +250,11 @@ class Context:
     def post(self, thread: Thread, text: str, record: Record) -> None:
         self.send(writes.comment(thread, body(text, record)))
 
-    def reply(self, said: Said, text: str) -> None:
+    def reply(self, issued: IssuedCommand, text: str) -> None:
         """Answers a command. Once this is posted the command never runs again, so do its work first."""
-        self.post(self.thread(said.number), text, Record(kind="reply", command=said.key, words=said.words, to=said.by))
+        self.post(
+            self.thread(issued.number), text, Record(kind="reply", command=issued.key, words=issued.words, to=issued.by)
+        )
 
     def own_label(self, name: str) -> list[str]:
         """The id of one of the bot's labels, which is created if need be."""

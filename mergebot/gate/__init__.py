@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from mergebot.core.decision import Blocker, Effect
 from mergebot.core.freezes import time_frozen
-from mergebot.gate.registry import RULES, Rule
+from mergebot.gate.registry import RULES, GateRule
 from mergebot.gate.snapshot import Snapshot
 
 _SHOWN_FIRST = ("basics", "approvals", "rules", "protection", "owners")  # the order of the reasons in a refusal
@@ -17,7 +17,7 @@ for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
 
 
-def _place(rule: Rule) -> tuple[int, str]:
+def _place(rule: GateRule) -> tuple[int, str]:
     module = rule.check.__module__.rpartition(".")[2]
     return _SHOWN_FIRST.index(module) if module in _SHOWN_FIRST else len(_SHOWN_FIRST), module
 
@@ -36,7 +36,7 @@ def blockers(snapshot: Snapshot) -> tuple[Blocker, ...]:
 def _out_of_time(snapshot: Snapshot) -> bool:
     if snapshot.request is None:
         return False
-    start = snapshot.request.said.at
+    start = snapshot.request.issued.at
     if snapshot.tests_candidate:  # checks that started while it queued get their full time
         runs = [run for each in snapshot.runs.values() for run in each]
         times = [*(run.created_at for run in runs), *(job.started_at for run in runs for job in run.jobs)]

@@ -15,7 +15,7 @@ from mergebot.gate.snapshot import Snapshot
 def authority(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     if snapshot.request is None:
         return
-    by, options = snapshot.request.said.by, snapshot.options
+    by, options = snapshot.request.issued.by, snapshot.options
     if snapshot.asked_by_writer:
         return
     if snapshot.forced or options.ignore_current or options.priority:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mergebot.core.config.merge_rules import covering
-from mergebot.core.decision import Blocker, CandidateNeeds, JobVerdict, Owed
+from mergebot.core.decision import Blocker, CandidateNeeds, DeferredCheck, JobVerdict
 from mergebot.core.model import Run, State
 from mergebot.core.runs import covers_workflow
 from mergebot.core.stack import Change
@@ -87,12 +87,12 @@ def deferred_jobs(change: Change, snapshot: Snapshot) -> Iterator[tuple[str, str
             yield ci.on_trunk.by_path[path].name, job.name.partition(" (")[0].replace(ANY_TEXT, "")
 
 
-def _owed(change: Change, snapshot: Snapshot) -> Iterator[Owed]:
+def _owed(change: Change, snapshot: Snapshot) -> Iterator[DeferredCheck]:
     """Lists what trunk's protection and the merge rules require, and leave to the candidate."""
     deferred = [f"{workflow} / {job}" for workflow, job in deferred_jobs(change, snapshot)]
-    wanted = [Owed(check.name) for check in snapshot.protection.checks]
+    wanted = [DeferredCheck(check.name) for check in snapshot.protection.checks]
     for rule in covering(snapshot.merge_rules, change.paths) if deferred and snapshot.merge_rules else ():
-        wanted += [Owed(part, rule.ignore_flaky_failures) for part in rule.mandatory_checks_name]
+        wanted += [DeferredCheck(part, rule.ignore_flaky_failures) for part in rule.mandatory_checks_name]
     for owed in wanted:
         reported = any(owed.name in each.job.name for each in snapshot.jobs_of(change))
         if not reported and any(

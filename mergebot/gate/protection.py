@@ -77,7 +77,7 @@ def required_checks(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
 
 
 def _may_override(snapshot: Snapshot) -> bool:
-    return snapshot.request is None or snapshot.role(snapshot.request.said.by) >= Role.MAINTAIN
+    return snapshot.request is None or snapshot.role(snapshot.request.issued.by) >= Role.MAINTAIN
 
 
 def _needs_maintainer(change: Change, snapshot: Snapshot, name: str) -> Blocker:

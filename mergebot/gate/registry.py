@@ -11,19 +11,19 @@ Check = Callable[[Change, Snapshot], Iterator[Blocker]]
 
 
 @dataclass(frozen=True)
-class Rule:
+class GateRule:
     check: Check
     unless_forced: bool
 
 
-RULES: list[Rule] = []
+RULES: list[GateRule] = []
 
 
 def rule(*, unless_forced: bool) -> Callable[[Check], Check]:
     """Makes the gate call this function for each change of a stack. `unless_forced` lets `merge -f` skip it."""
 
     def register(check: Check) -> Check:
-        RULES.append(Rule(check, unless_forced))
+        RULES.append(GateRule(check, unless_forced))
         return check
 
     return register

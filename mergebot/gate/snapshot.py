@@ -59,7 +59,7 @@ class Snapshot:
     @property
     def asked_by_writer(self) -> bool:
         """A bot in `bots` counts as one when it gives a command, though not when it approves."""
-        by = self.request and self.request.said.by
+        by = self.request and self.request.issued.by
         return bool(by and (self.is_writer(by) or self.settings.trusts_bot(by)))
 
     def jobs_of(self, change: Change) -> list[JobVerdict]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from mergebot.core.text import one_line
-from mergebot.errors import MergebotError, Refused, Unavailable
+from mergebot.errors import ApiRefused, MergebotError, Unavailable
 
 OLDEST_GIT = (2, 39)
 _TIMEOUT = 3600  # seconds; a stalled transfer ends sooner, by http.lowSpeedTime
@@ -176,7 +176,7 @@ class Clone:
             return
         done = self.attempt(*_FETCH, "--stdin", "origin", stdin="\n".join(specs) + "\n", config=config)
         if re.search("returned error: 40[34]|repository '.*' not found", done.stderr):
-            raise Refused(403, one_line(done.stderr, 500), "The token needs the Contents permission.")
+            raise ApiRefused(403, one_line(done.stderr, 500), "The token needs the Contents permission.")
         if done.returncode:
             gone = re.search("couldn't find remote ref|not our ref|unadvertised object", done.stderr)
             raise (Missing if gone else GitError)("fetch", done.stderr)

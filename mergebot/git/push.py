@@ -22,7 +22,7 @@ class Moved(MergebotError):
     """A ref was not where it was expected, and nothing was changed."""
 
 
-class Rejected(MergebotError):
+class PushRejected(MergebotError):
     """GitHub refused the push. The text is its own words."""
 
 
@@ -52,5 +52,5 @@ def push(clone: Clone, moves: Sequence[Move], remote: str = "origin") -> None:
         raise Moved("The branch moved during the push.")
     denied = "returned error: 403" in done.stderr
     if (reasons or denied) and not re.search("Internal Server Error|fatal error in commit_refs|rate limit", words):
-        raise Rejected(words or one_line(done.stderr))
+        raise PushRejected(words or one_line(done.stderr))
     raise GitError("push", done.stderr)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from mergebot.core.commands.edits import EditedComment
 from mergebot.core.model import Comment
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.github import threads
 from mergebot.github.api import WHO, Api, Connection, login, moment, stamp
 from mergebot.github.client import Json
@@ -68,7 +68,7 @@ def last_sweep(api: Api, workflow: str) -> datetime | None:
     """When the newest scheduled run of `workflow` that succeeded was started."""
     try:
         runs = api.client.rest("GET", f"{api.path}/actions/runs", event="schedule", status="success", per_page=50)
-    except Refused:
+    except ApiRefused:
         return None
     return max((moment(run["created_at"]) for run in runs["workflow_runs"] if run["path"] == workflow), default=None)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from mergebot.core.model import Push
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
 
@@ -45,7 +45,7 @@ def chain_from(api: Api, branch: str) -> dict[str, Branch]:
     """`branch`, if it exists, and as many of the branches below it as one request can show."""
     try:
         return _chain_from(api, branch, "branchProtectionRule { id }")
-    except Refused as error:
+    except ApiRefused as error:
         if error.status != 403:  # that field needs the Administration permission
             raise
         return _chain_from(api, branch, "")
@@ -100,6 +100,6 @@ def pushes(api: Api, repo: str, branch: str | None = None) -> Iterator[Push]:
             actor = row["actor"]["login"] if row.get("actor") else "ghost"
             name = row["ref"].removeprefix("refs/heads/")
             yield Push(name, row["before"], row["after"], moment(row["timestamp"]), actor)
-    except Refused as error:
+    except ApiRefused as error:
         if error.status not in (403, 404):
             raise

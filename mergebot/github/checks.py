@@ -6,7 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from mergebot.core.model import Job, Pull, Run, State
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
 
@@ -67,7 +67,7 @@ def is_disabled(api: Api, path: str) -> bool:
     """Whether a maintainer, or GitHub, has switched the workflow off. Its file does not show that."""
     try:
         workflow = api.client.rest("GET", f"{api.path}/actions/workflows/{quote(path.rpartition('/')[2])}")
-    except Refused as error:
+    except ApiRefused as error:
         if error.status not in (403, 404):
             raise
         return False
@@ -75,7 +75,7 @@ def is_disabled(api: Api, path: str) -> bool:
 
 
 def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
-    """Raises Refused if the run is going, too old, or not ours to start."""
+    """Raises ApiRefused if the run is going, too old, or not ours to start."""
     path = f"jobs/{jobs[0].id}/rerun" if len(jobs) == 1 else f"runs/{run.id}/rerun-failed-jobs"
     api.client.rest("POST", f"{api.path}/actions/{path}")
 
@@ -83,7 +83,7 @@ def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
 def cancel(api: Api, run: Run) -> None:
     try:
         api.client.rest("POST", f"{api.path}/actions/runs/{run.id}/cancel")
-    except Refused as error:
+    except ApiRefused as error:
         if error.status != 409:  # it has finished
             raise
 

@@ -13,7 +13,7 @@ import httpx
 
 from mergebot.core.text import one_line
 from mergebot.environment import Environment
-from mergebot.errors import MergebotError, Refused, Unavailable
+from mergebot.errors import ApiRefused, MergebotError, Unavailable
 
 Json = Any
 T = TypeVar("T")
@@ -34,7 +34,7 @@ def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
 
 
 class Client:
-    """Safe to share between threads. Raises Unavailable for what may pass, and Refused for what will not."""
+    """Safe to share between threads. Raises Unavailable for what may pass, and ApiRefused for what will not."""
 
     def __init__(
         self,
@@ -165,7 +165,7 @@ class Client:
             raise Unavailable(f"GitHub is not answering ({status} {words}). Try again later.")
         needs = headers.get("x-accepted-github-permissions")
         hints = {401: "Check that the token is right and has not expired.", 403: f"It needs {needs}." if needs else ""}
-        raise Refused(status, words, hints.get(status, ""))
+        raise ApiRefused(status, words, hints.get(status, ""))
 
     def _wait(self, reply: httpx.Response) -> float:
         headers = reply.headers
@@ -184,9 +184,9 @@ class Client:
             return limited(f"GitHub's rate limit is reached: {words}", self._wait(reply))
         if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
             fields = {str(error["path"][-1]) for error in errors if error.get("path")}
-            return Refused(403, words, f"The token lacks a permission for: {', '.join(sorted(fields))}.")
+            return ApiRefused(403, words, f"The token lacks a permission for: {', '.join(sorted(fields))}.")
         if kinds & {"NOT_FOUND", "UNPROCESSABLE"}:
-            return Refused(404 if "NOT_FOUND" in kinds else 422, words)
+            return ApiRefused(404 if "NOT_FOUND" in kinds else 422, words)
         return Unavailable(f"GitHub could not answer in full: {words}")
 
 

@@ -11,7 +11,7 @@ import httpx
 
 from mergebot.core.model import Repo
 from mergebot.environment import Environment
-from mergebot.errors import Refused, Unavailable
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.github import visibility
 from mergebot.github.client import Client, reaching, read_json, tls_context
 
@@ -31,7 +31,7 @@ class OAuth:
         return f"{self.environment.server}/login/oauth/authorize?{urlencode(query)}"
 
     def token_for(self, code: str, verifier: str) -> str:
-        """Raises Refused for a spent code or a wrong secret, which GitHub reports with status 200."""
+        """Raises ApiRefused for a spent code or a wrong secret, which GitHub reports with status 200."""
         form = self._common() | {"client_secret": self.client_secret, "code": code, "code_verifier": verifier}
         with reaching():
             reply = httpx.post(
@@ -45,7 +45,7 @@ class OAuth:
             raise Unavailable(f"GitHub is not answering ({reply.status_code}).")
         answer = read_json(reply)
         if "access_token" not in answer:
-            raise Refused(reply.status_code, str(answer.get("error_description") or answer.get("error")))
+            raise ApiRefused(reply.status_code, str(answer.get("error_description") or answer.get("error")))
         return str(answer["access_token"])
 
     def login_of(self, token: str) -> str:
@@ -55,7 +55,7 @@ class OAuth:
     def readable(self, token: str, repos: Mapping[int, Repo]) -> dict[int, bool]:
         """Gives the ids of those that the person can read, and whether each is private.
 
-        Raises Refused with status 401 once the person has revoked the token.
+        Raises ApiRefused with status 401 once the person has revoked the token.
         """
         with self._client(token) as client:
             return visibility.privacy(client, repos)

@@ -20,7 +20,7 @@ class _Ask(NamedTuple):
 
 
 def roles(api: Api, logins: Sequence[str]) -> dict[str, Role]:
-    """By login in lower case. Raises Refused if the token is a person's who cannot push."""
+    """By login in lower case. Raises ApiRefused if the token is a person's who cannot push."""
     found = dict.fromkeys(map(str.lower, logins), Role.NONE)
     for connection in api.each(_FIELD, "String!", list(found), tolerate=["NOT_FOUND"]):
         for edge in connection["edges"] if connection else ():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.github.api import WHO, Api, Connection, Variable, login
 
 _THREADS = Connection("reviewThreads", "isResolved")
@@ -40,7 +40,7 @@ def app_id(api: Api, bot: str) -> int | None:
     """None for an App that the token may not look up."""
     try:
         return int(api.client.rest("GET", f"/apps/{quote(bot.removesuffix('[bot]'))}")["id"])
-    except Refused as error:
+    except ApiRefused as error:
         if error.status not in (403, 404):
             raise
         return None

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from mergebot.core.protection import MERGE_METHODS, CommitPattern, Protection, RequiredCheck
-from mergebot.errors import Refused, Unavailable
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.github.api import PAGE, Api
 from mergebot.github.client import Json
 
@@ -54,7 +54,7 @@ def asking(ask: Callable[[str], T]) -> T:
     """Calls `ask` with the fields of a Ref that `shown` needs, and again with fewer if the token may not have all."""
     try:
         return ask(f"{_OPEN_TO_ALL} {_CLASSIC}")
-    except Refused as error:
+    except ApiRefused as error:
         if error.status != 403:
             raise
         return ask(_OPEN_TO_ALL)

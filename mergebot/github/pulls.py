@@ -6,7 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from mergebot.core.model import Pull
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
 from mergebot.github.writes import Write
@@ -81,7 +81,7 @@ def refs(api: Api, names: Sequence[str]) -> dict[str, Ref]:
     """Those of the branches that exist, as they are now."""
     try:
         return _refs(api, names, "branchProtectionRule { id }")
-    except Refused as error:
+    except ApiRefused as error:
         if error.status != 403:  # that field needs the Administration permission
             raise
         return _refs(api, names, "")

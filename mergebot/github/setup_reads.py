@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from mergebot.core.model import Repo
 from mergebot.core.workflows import FOLDER
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.github.api import Api
 from mergebot.github.client import Client, Json
 
@@ -52,7 +52,7 @@ class Summary:
 def _if_shown(read: Callable[[], T]) -> T | None:
     try:
         return read()
-    except Refused as error:
+    except ApiRefused as error:
         if error.status not in (403, 404):
             raise
         return None
@@ -62,7 +62,7 @@ def _or_absent(client: Client, path: str) -> Json:
     """None for a thing that does not exist."""
     try:
         return client.rest("GET", path)
-    except Refused as error:
+    except ApiRefused as error:
         if error.status != 404:
             raise
         return None
@@ -146,7 +146,7 @@ class Deployments:
 
 
 def environment(api: Api, name: str) -> Deployments | None:
-    """None if there is none. Raises Refused if the token may not ask."""
+    """None if there is none. Raises ApiRefused if the token may not ask."""
     path = f"{api.path}/environments/{quote(name, safe='')}"
     if not (found := _or_absent(api.client, path)):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.core.model import Comment, Pull, Thread
-from mergebot.errors import MergebotError, Refused
+from mergebot.errors import ApiRefused, MergebotError
 from mergebot.github.api import Api, Connection
 from mergebot.github.client import Json, RateLimited
 from mergebot.github.locks import ConversationLock
@@ -92,13 +92,13 @@ def post_comment(api: Api, thread: Thread, body: str) -> tuple[int, str]:
 
 
 def squash(api: Api, pull: Pull, message: str) -> str:
-    """GitHub's squash merge, pinned to the head. Returns the commit; raises Refused with GitHub's words."""
+    """GitHub's squash merge, pinned to the head. Returns the commit; raises ApiRefused with GitHub's words."""
     title, _, rest = message.partition("\n\n")
     body = {"merge_method": "squash", "sha": pull.head, "commit_title": title, "commit_message": rest}
     return str(api.client.once("PUT", f"{api.path}/pulls/{pull.number}/merge", body)["sha"])
 
 
-class Labels:
+class RepoLabels:
     """The repository's labels. Names ignore case."""
 
     def __init__(self, api: Api, overview: Overview) -> None:
@@ -133,7 +133,7 @@ class Labels:
         try:
             made = self._api.client.rest("POST", f"{self._api.path}/labels", {"name": name, "color": colour})
             self._ids[name] = made["node_id"]
-        except Refused:
+        except ApiRefused:
             self._look_up([name])  # another run may have made it first
             if self._missing([name]):
                 raise

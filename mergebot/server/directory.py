@@ -15,7 +15,7 @@ from mergebot.server.services import Installed
 
 
 @dataclass(frozen=True)
-class Entry:
+class RepoEntry:
     repo: Repo
     installation: int
     heard_at: float
@@ -38,13 +38,13 @@ class Directory:
                 for row in db.execute(sa.select(repos).order_by(repos.c.owner, repos.c.name))
             ]
 
-    def entry(self, subject: str) -> Entry | None:
+    def entry(self, subject: str) -> RepoEntry | None:
         with self._engine.connect() as db:
             row = db.execute(sa.select(repos).where(repos.c.subject == subject)).first()
         if row is None:
             return None
         swept_at = datetime.fromtimestamp(row.swept_at, UTC) if row.swept_at else None
-        return Entry(Repo(row.owner, row.name, self._server), row.installation, row.heard_at, swept_at)
+        return RepoEntry(Repo(row.owner, row.name, self._server), row.installation, row.heard_at, swept_at)
 
     def size(self, installation: int) -> int:
         with self._engine.connect() as db:

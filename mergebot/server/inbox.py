@@ -15,7 +15,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from mergebot.core.request import LAPSE
+from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
 from mergebot.server.database import checks, insert, repos, wakes
 from mergebot.server.deliveries import Delivery, Progress
@@ -219,7 +219,7 @@ class Inbox:
         now = time.time()
         with self._engine.begin() as db:
             for row in _without_news(db, taken):
-                lapsed = now - row.heard_at > LAPSE.total_seconds()
+                lapsed = now - row.heard_at > COMMAND_LIFETIME.total_seconds()
                 if row.kind != "sweep" and row.failures >= len(RETRIES) and (lapsed or row.kind != "threads"):
                     db.execute(wakes.delete().where(*_unchanged(row)))
                     continue
@@ -246,7 +246,7 @@ class Inbox:
 
     def forget_old_checks(self) -> None:
         with self._engine.begin() as db:
-            db.execute(checks.delete().where(checks.c.seen_at < time.time() - LAPSE.total_seconds()))
+            db.execute(checks.delete().where(checks.c.seen_at < time.time() - COMMAND_LIFETIME.total_seconds()))
 
 
 def _without_news(db: sa.Connection, taken: Taken) -> Iterator[sa.Row[Any]]:

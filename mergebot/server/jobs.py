@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 
 from mergebot.core.decision import Decision, Verdict
 from mergebot.core.model import State
-from mergebot.core.request import LAPSE
+from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
-from mergebot.errors import MergebotError, Refused, Unavailable
+from mergebot.errors import ApiRefused, MergebotError, Unavailable
 from mergebot.flows.context import Context
 from mergebot.flows.dispatch.recent import NEVER
 from mergebot.flows.dispatch.run import Unfinished, catch_up
@@ -19,13 +19,13 @@ from mergebot.server import logs
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
 from mergebot.server.deliveries import check_key
-from mergebot.server.directory import Directory, Entry
+from mergebot.server.directory import Directory, RepoEntry
 from mergebot.server.inbox import APP, SWEEP, Inbox, Taken, id_in, installation_subject
 from mergebot.server.metrics import Metrics
 
 log = logging.getLogger(__name__)
 _QUIET_PER_ROUND = 15  # of one installation; by default 180 sweeps an hour, about a fifth of its quota
-_RAREST_SWEEP = LAPSE.total_seconds() / 2
+_RAREST_SWEEP = COMMAND_LIFETIME.total_seconds() / 2
 
 
 class Jobs:
@@ -62,7 +62,7 @@ class Jobs:
             self._metrics.job(outcome, seconds)
             log.info("job %s", outcome, extra={"fields": {"seconds": round(seconds, 3), "sweep": taken.wake.sweep}})
 
-    def _work(self, subject: str, entry: Entry | None, taken: Taken) -> None:
+    def _work(self, subject: str, entry: RepoEntry | None, taken: Taken) -> None:
         now = time.time()
         if subject == APP:
             return self._directory.set_installations(self._app.installations(), now)
@@ -75,12 +75,12 @@ class Jobs:
             if taken.deliveries:  # its repositories or permissions changed
                 self._app.forget_token(installation)
             self._directory.set_repositories(installation, self._app.repositories(installation), now)
-        except Refused as error:
+        except ApiRefused as error:
             if error.status in (401, 404):
                 self._app.forget_token(installation)
             raise
 
-    def _catch_up(self, subject: str, entry: Entry, wake: Wake) -> None:
+    def _catch_up(self, subject: str, entry: RepoEntry, wake: Wake) -> None:
         client = self._app.client_for(entry.installation)
         ctx = Context(client, entry.repo, dashboard=self._public_url)
         if ctx.overview.id != id_in(subject):
@@ -107,9 +107,9 @@ class Jobs:
                 except Exception:
                     log.exception("A listener for finished jobs failed.")
 
-    def _next_sweep(self, entry: Entry | None) -> float:
+    def _next_sweep(self, entry: RepoEntry | None) -> float:
         """In a large installation, repositories with no event for a day take turns, or sweeps would eat the quota."""
-        if entry is None or time.time() - entry.heard_at < LAPSE.total_seconds():
+        if entry is None or time.time() - entry.heard_at < COMMAND_LIFETIME.total_seconds():
             return self._sweep_seconds
         rounds = max(1, self._directory.size(entry.installation) / _QUIET_PER_ROUND)
         return min(self._sweep_seconds * rounds, _RAREST_SWEEP)

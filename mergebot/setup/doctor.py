@@ -11,7 +11,7 @@ from mergebot.core.config.yamlfile import BadFile
 from mergebot.core.model import Repo
 from mergebot.core.text import code, count
 from mergebot.environment import Environment
-from mergebot.errors import MergebotError, Refused
+from mergebot.errors import ApiRefused, MergebotError
 from mergebot.flows.context import Context
 from mergebot.flows.evaluate import policy
 from mergebot.git import clone
@@ -58,7 +58,7 @@ def examine(environment: Environment, repo: Repo, given: Credentials) -> Report:
         yield from (("App", each) for each in rights.permissions(installation))
     try:
         ctx = Context(client, repo, observer=not installation)
-    except Refused as error:
+    except ApiRefused as error:
         if not installation or error.status != 403:
             raise
         yield "App", problem(f"The App cannot read {repo}. {error}", f"See its permissions at {installation.url}")
@@ -75,9 +75,9 @@ def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | 
     try:
         found = setup_reads.installation(app.client, repo)
         slug = found.slug if found else setup_reads.app_slug(app.client)
-    except Refused as error:
+    except ApiRefused as error:
         fix = "Check that the id and the key are of one App, that the key was not deleted, and this machine's clock."
-        return None, problem(f"GitHub does not accept the App's id and key: {error.words}", fix)
+        return None, problem(f"GitHub does not accept the App's id and key: {error.message}", fix)
     if found is None:
         fix = f"Install it: {steps.install_url(repo.server, slug)}"
         return None, problem(f"The App {code(slug)} is not installed on {repo}.", fix)
@@ -113,7 +113,7 @@ def _checks(access: Access) -> Report:
         for check in checks:
             try:
                 yield from ((topic, finding) for finding in check())
-            except Refused as error:
+            except ApiRefused as error:
                 yield topic, unknown(f"A check could not be finished. {error}", "Use a token with more access.")
 
 

@@ -13,7 +13,7 @@ from mergebot.core.workflows.occasions import PULL_EVENTS
 from mergebot.setup import cancelling, publishing, yaml_edits
 from mergebot.setup.files import STACK_BASES, Files
 from mergebot.setup.workflow import literal
-from mergebot.setup.yaml_edits import Edit
+from mergebot.setup.yaml_edits import TextEdit
 
 _PULL_FACT = re.compile(
     r"github\.(?:event\.pull_request|event\.number|base_ref|head_ref)|GITHUB_(?:BASE|HEAD)_REF"
@@ -35,7 +35,7 @@ class Lack(Enum):
 class Gap:
     lack: Lack
     workflow: Workflow
-    edits: tuple[Edit, ...]
+    edits: tuple[TextEdit, ...]
     obstacle: str | None = None  # why it is left to a person
     advice: str = ""  # and what that person should do first, or instead
 
@@ -126,10 +126,10 @@ def _suits_pushes(files: Files, workflow: Workflow) -> bool:
 
 def _trigger_gap(files: Files, lack: Lack, workflow: Workflow, occasion: Occasion, pattern: str) -> Gap:
     trigger = workflow.triggers.get(occasion.event)
-    edits = [Edit(("on", occasion.event, "branches"), pattern, appends=True)]
+    edits = [TextEdit(("on", occasion.event, "branches"), pattern, appends=True)]
     if trigger is None and (model := workflow.triggers.get("pull_request")):  # or it would run for every change
         paths = [key for key in ("paths", "paths-ignore") if key in model.filters]
-        edits = [*(Edit(("on", occasion.event, key), list(model.filters[key])) for key in paths), *edits]
+        edits = [*(TextEdit(("on", occasion.event, key), list(model.filters[key])) for key in paths), *edits]
     gap = Gap(lack, workflow, tuple(edits))
     if risk := publishing.widened(files, workflow, occasion):
         advice = (
@@ -166,7 +166,7 @@ def _stops_early(job: JobDefinition) -> bool:
 
 
 def _matrix_gap(workflow: Workflow, job: JobDefinition) -> Gap:
-    gap = Gap(Lack.ALL_LEGS, workflow, (Edit(("jobs", job.id, "strategy", "fail-fast"), False),))
+    gap = Gap(Lack.ALL_LEGS, workflow, (TextEdit(("jobs", job.id, "strategy", "fail-fast"), False),))
     if publishing.ever_publishes(job):
         return replace(gap, obstacle=f"the job {code(job.id)} may deploy or publish, which a failure should stop")
     return gap

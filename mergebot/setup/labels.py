@@ -20,24 +20,24 @@ _SPECIAL = {
 
 
 @dataclass(frozen=True)
-class Label:
+class WantedLabel:
     name: str
     colour: str
     description: str
 
 
-def missing(settings: Settings, existing: Sequence[str]) -> list[Label]:
+def missing(settings: Settings, existing: Sequence[str]) -> list[WantedLabel]:
     notes, own = settings.release_notes, settings.labels
     wanted = [
-        *map(Label, own.own, OWN_COLOURS, _OWN),
-        *(Label(name, *rest) for name, rest in _SPECIAL.items()),
-        *(Label(name, RELEASE_NOTES_COLOUR, "Needs no release note") for name in notes.exempt if notes.required),
-        *(Label(name, "ededed", "") for name in _named(settings)),
+        *map(WantedLabel, own.own, OWN_COLOURS, _OWN),
+        *(WantedLabel(name, *rest) for name, rest in _SPECIAL.items()),
+        *(WantedLabel(name, RELEASE_NOTES_COLOUR, "Needs no release note") for name in notes.exempt if notes.required),
+        *(WantedLabel(name, "ededed", "") for name in _named(settings)),
     ]
     if notes.required and not any(map(notes.is_category, [*existing, *_named(settings)])):
         gap = " " * notes.prefix.endswith(":")
         wanted += [
-            Label(f"{notes.prefix}{gap}{each}", RELEASE_NOTES_COLOUR, "A heading of the release notes")
+            WantedLabel(f"{notes.prefix}{gap}{each}", RELEASE_NOTES_COLOUR, "A heading of the release notes")
             for each in _FIRST
         ]
     known = set(map(str.casefold, existing))

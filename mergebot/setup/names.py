@@ -25,12 +25,12 @@ _AGAIN = "Open a pull request, let its CI finish, and run this again."
 
 
 @dataclass(frozen=True)
-class Recent:
+class RecentCi:
     pulls: dict[int, tuple[Run, ...]]  # newest first; only those with a job
     trunk: list[Job]
 
     @classmethod
-    def read(cls, ctx: Context) -> "Recent":
+    def read(cls, ctx: Context) -> "RecentCi":
         heads, commits = setup_reads.recent_commits(ctx.api, RECENT)
         every = [current(runs, ctx.own) for runs in ctx.runs([*heads.values(), *commits])]
         with_jobs = {number: runs for number, runs in zip(heads, every, strict=False) if _jobs(runs)}
@@ -45,7 +45,7 @@ def _jobs(runs: Sequence[Run]) -> list[Job]:
     return [job for run in runs for job in run.jobs]
 
 
-def _hint(name: str, recent: Recent, short: bool = False) -> str:
+def _hint(name: str, recent: RecentCi, short: bool = False) -> str:
     names = list(dict.fromkeys(job.short_name if short else job.name for job in recent.jobs))
     if close := nearest(name.replace("*", ""), names):
         return f"Did you mean {codes(close)}?"
@@ -53,7 +53,7 @@ def _hint(name: str, recent: Recent, short: bool = False) -> str:
 
 
 def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[Finding]:
-    recent, given = Recent.read(ctx), ctx.settings.checks
+    recent, given = RecentCi.read(ctx), ctx.settings.checks
     expected = [each.glob for each in required.expected(files) if not each.doubt]
     unseen = []
     for key, globs in (("checks.required", given.required), ("checks.cla", given.cla)):
@@ -115,7 +115,7 @@ def _switched_off(ctx: Context, files: Files, glob: str) -> list[str]:
     return paths if all(state and state.startswith("disabled") for state in states) else []
 
 
-def _awaited(name: str, is_it: Callable[[Job], bool], recent: Recent, fix: str, is_coming: bool = False) -> Finding:
+def _awaited(name: str, is_it: Callable[[Job], bool], recent: RecentCi, fix: str, is_coming: bool = False) -> Finding:
     """A pull request whose CI is still going shows only what it has, not what it lacks."""
     having = [number for number, runs in recent.pulls.items() if any(map(is_it, _jobs(runs)))]
     over = [number for number, runs in recent.pulls.items() if all(run.is_over for run in runs)]

@@ -17,7 +17,7 @@ _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Edit:
+class TextEdit:
     """Sets the value under these keys, or with `appends` adds it to the list there. Missing keys are made."""
 
     keys: tuple[str, ...]
@@ -35,7 +35,7 @@ class Edit:
         return items if self.value in items else [*items, self.value]
 
 
-def apply(text: str, edits: Sequence[Edit], welcome: Sequence[Edit] = ()) -> str | None:
+def apply(text: str, edits: Sequence[TextEdit], welcome: Sequence[TextEdit] = ()) -> str | None:
     """Makes all the edits, or gives None. Through an anchor, one may also make some of `welcome`, but nothing else."""
     try:
         for edit in edits:
@@ -117,7 +117,7 @@ class _Source:
         start = len(self._text[:start].rstrip())
         return self._spliced(_Splice(start, end, ""), self._lines_after(end, column, [f"{name}:" for name in names]))
 
-    def with_edit(self, edit: Edit) -> str:
+    def with_edit(self, edit: TextEdit) -> str:
         parent, node = None, self._root
         for depth, word in enumerate(edit.keys):
             if not (found := _entry(node, word)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mergebot.core.model import Job, Run, State
-from mergebot.core.runs import Own
+from mergebot.core.runs import BotIdentity
 from mergebot.triage import shards
 
 RECENT = 10  # trunk commits searched for flaky tests
@@ -55,7 +55,7 @@ class TrunkResults:
     `states` corrects jobs by id: a lost runner's failure is no result, and a cancellation at the time limit is one.
     """
 
-    def __init__(self, runs: Mapping[str, Sequence[Run]], own: Own, states: Mapping[str, State] = {}) -> None:
+    def __init__(self, runs: Mapping[str, Sequence[Run]], own: BotIdentity, states: Mapping[str, State] = {}) -> None:
         self._runs: dict[str, list[Run]] = {}
         self._jobs: dict[tuple[str, WholeJob], list[tuple[Run, TrunkResult]]] = {}
         for sha, every in runs.items():

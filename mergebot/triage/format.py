@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from mergebot.triage import scrub, wording
 from mergebot.triage.lines import Line
 from mergebot.triage.reading import Failure, Figure
-from mergebot.triage.step import BUILD_ERROR, Finding, OpenRun, Step
+from mergebot.triage.step import BUILD_ERROR, OpenRun, Step, StepFinding
 
 Match = re.Match[str]
 Handler = TypeVar("Handler", bound=Callable[[Any, Line, Match], bool | None])
@@ -120,13 +120,13 @@ class Format:
             scrub.signature(self.name, where, what), number, test and scrub.printable(test), None, statement
         )
         self.found += counts
-        self.step.add(Finding(failure, self, self.stops))
+        self.step.add(StepFinding(failure, self, self.stops))
 
     def fall_short(self, line: Line) -> None:
         """Records a line that gives a measured figure and its target."""
         signature = scrub.signature(self.name, "", line.text)
         figure = wording.shortfall(signature)
-        self.step.add(Finding(Failure(signature, line.number, figure=figure and Figure(*figure)), self))
+        self.step.add(StepFinding(Failure(signature, line.number, figure=figure and Figure(*figure)), self))
 
     def end(self, line: Line, count: int | None = None) -> None:
         """Reads the tool's summary, with the number of failures that it states."""

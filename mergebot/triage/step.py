@@ -39,7 +39,7 @@ class Tool(Protocol):
 
 
 @dataclass(frozen=True)
-class Finding:
+class StepFinding:
     failure: Failure
     source: Tool | None  # None for a repository's own pattern and for the runner's time limit
     stops: str = ""  # how it cuts the job short, if it does
@@ -66,7 +66,7 @@ class Step:
         self.resume = first  # lines before this one are part of something already read
         self.settled = first - 1  # the line of the step's start, or of its last summary
 
-        self.findings: list[Finding] = []
+        self.findings: list[StepFinding] = []
         self.recognised = 0  # how many of them there are, leaving out make's and the like
         self.build_errors = 0
         self.faults: list[Failure] = []  # what the runner says of itself
@@ -94,13 +94,13 @@ class Step:
     def name(self) -> str:
         return f"the step `{scrub.printable(self.script.title)[:80]}`" if self.script.text else "the job"
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: StepFinding) -> None:
         if len(self.findings) >= MAX_FAILURES:
             raise LimitError(f"the log has more than {MAX_FAILURES:,} failures")
         self.findings.append(finding)
         self._count(finding, 1)
 
-    def _count(self, finding: Finding, by: int) -> None:
+    def _count(self, finding: StepFinding, by: int) -> None:
         if not (finding.source and finding.source.wraps and finding.stops):
             self.recognised += by
             if finding.stops:

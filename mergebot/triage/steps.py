@@ -14,7 +14,7 @@ from mergebot.triage.lines import Line, windows
 from mergebot.triage.patterns import Patterns
 from mergebot.triage.reading import Failure
 from mergebot.triage.script import Script
-from mergebot.triage.step import Finding, LimitError, Step
+from mergebot.triage.step import LimitError, Step, StepFinding
 
 MAX_SECONDS = 120  # of this thread's CPU time
 
@@ -86,7 +86,7 @@ class Splitter:
 
     def _read(self, step: Step, line: Line, rules: int) -> None:
         if rules & _OWN_PATTERN:
-            step.add(Finding(Failure(scrub.signature("pattern", "", line.text), line.number), None))
+            step.add(StepFinding(Failure(scrub.signature("pattern", "", line.text), line.number), None))
             step.explain(line.number)
         if line.annotated:
             step.failed = True

@@ -146,13 +146,13 @@ def test_the_pages_client_is_charged_in_points_and_cannot_write(world, site):
 def test_the_cache_is_bounded_and_keeps_the_newer_page(monkeypatch):
     monkeypatch.setattr(cache, "MOST_PAGES", 3)
     monkeypatch.setattr(cache, "MOST_BYTES", 100)
-    pages = cache.Cache()
+    pages = cache.PageCache()
 
     def put(number, size, started=1):
-        pages.put(cache.Key("a/b", number), cache.Page("", b"x" * size, started, datetime.now(UTC), False))
+        pages.put(cache.PageKey("a/b", number), cache.Page("", b"x" * size, started, datetime.now(UTC), False))
 
     def sizes():
-        return {number: page.size for number in range(9) if (page := pages.get(cache.Key("a/b", number)))}
+        return {number: page.size for number in range(9) if (page := pages.get(cache.PageKey("a/b", number)))}
 
     for number in range(5):
         put(number, 10)

@@ -16,7 +16,7 @@ from mergebot.core.commands.grammar import Cancel, CherryPick, Command, Label, M
 from mergebot.core.commands.mentions import Mention
 from mergebot.core.config.settings import Settings
 from mergebot.core.model import Comment, Thread, is_bot
-from mergebot.core.request import LAPSE, key_prefix, may_command
+from mergebot.core.request import COMMAND_LIFETIME, key_prefix, may_command
 
 OLDEST = timedelta(days=14)
 
@@ -73,7 +73,7 @@ def is_settled(comment: Comment) -> bool:
 
 def _lost_lines(comment: Comment, thread: Thread, handles: Sequence[str], now: datetime) -> tuple[Lost, list[Mention]]:
     strays = [] if comment.marked else list(mentions.stray_lines(comment.body, handles))
-    if comment.editor is None and now - comment.at <= LAPSE:
+    if comment.editor is None and now - comment.at <= COMMAND_LIFETIME:
         return Lost.MID_LINE, strays
     unanswered = [
         line
@@ -119,4 +119,4 @@ def _was_for_me(
     for other in thread.comments:
         if other.at >= written and not other.mine and (is_bot(other.author) or other.author.lower() == line.handle):
             return False  # that may be its answer
-    return now - written <= LAPSE or line.handle == me.removesuffix("[bot]").lower()
+    return now - written <= COMMAND_LIFETIME or line.handle == me.removesuffix("[bot]").lower()

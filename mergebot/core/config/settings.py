@@ -151,7 +151,7 @@ class Codev(Section):
     check: Text | None = Field(default=None, description="The check that reports on a linked internal review.")
 
 
-class Landing(Section):
+class LandingSettings(Section):
     method: Literal["auto", "push"] = Field(
         default="auto",
         description="`auto` squash-merges a lone ordinary pull request through GitHub; `push` always pushes.",
@@ -176,7 +176,7 @@ class Settings(Section):
     labels: Labels = Labels()
     ciflow: Ciflow = Ciflow()
     codev: Codev = Codev()
-    landing: Landing = Landing()
+    landing: LandingSettings = LandingSettings()
     bots: OneOrMany[Login] = Field(default=[], description="Other bots whose commands count as a writer's.")
     queue: Queue = Queue()
     links: dict[Text, Text] = Field(

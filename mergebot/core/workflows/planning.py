@@ -132,7 +132,7 @@ class Workflows:
         key = path, replace(occasion, paths=None)
         if key not in self._plans:
             try:
-                jobs = _Planner(self.by_path).jobs_of(self.by_path[path], occasion.context(), (path,))
+                jobs = _JobPlanner(self.by_path).jobs_of(self.by_path[path], occasion.context(), (path,))
             except (graphlib.CycleError, _TooManyJobs):
                 jobs = []
             self._plans[key] = WorkflowPlan(jobs)
@@ -162,7 +162,7 @@ class _TooManyJobs(Exception):
     pass
 
 
-class _Planner:
+class _JobPlanner:
     def __init__(self, by_path: Mapping[str, Workflow]) -> None:
         self._by_path = by_path
         self._planned = 0

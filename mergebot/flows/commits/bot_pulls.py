@@ -4,9 +4,9 @@ from mergebot.core import record
 from mergebot.core.model import Pull
 from mergebot.core.record import Record
 from mergebot.core.text import one_line
-from mergebot.errors import Refused, Unavailable
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.flows.context import Context
-from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.flows.stacks.relands import find_bot_pull
 from mergebot.git import push
 from mergebot.github import branches, pulls, writes
@@ -23,9 +23,9 @@ def create(ctx: Context, branch: str, head: str, base: str, title: str, body: st
         return ctx.pull(pulls.create(ctx.api, branch, base, one_line(title, _LONGEST_TITLE), body[:_LONGEST_BODY]))
     except push.Moved:
         raise Unavailable(f"Another run pushed {branch} at the same time.") from None
-    except push.Rejected as error:
-        raise CannotError(common.rejected(branch, str(error))) from None
-    except Refused as error:
+    except push.PushRejected as error:
+        raise CommandFailed(common.rejected(branch, str(error))) from None
+    except ApiRefused as error:
         if error.status == 422 and (twin := find_bot_pull(ctx, branch)):
             return twin
         raise

@@ -21,7 +21,7 @@ def message_for(change: Change, snapshot: Snapshot, squash: bool = False) -> str
         sources = dict.fromkeys(sha for commit in change.commits for sha in provenance.picked_from(commit.message))
         notes += [f"(cherry picked from commit {sha})" for sha in sources]
     if snapshot.request:
-        by = f"{snapshot.repo.server}/{snapshot.request.said.by}"
+        by = f"{snapshot.repo.server}/{snapshot.request.issued.by}"
         if snapshot.forced:
             notes.append(f"Forced by: {by} ({snapshot.options.force})")
         if waived := [judged.job.name for judged in jobs if judged.verdict is Verdict.WAIVED]:

@@ -9,8 +9,8 @@ from mergebot.core import record
 from mergebot.core.commands import grammar
 from mergebot.core.model import Comment, Pull, Role
 from mergebot.core.record import Record
-from mergebot.core.request import LAPSE, Said, commands_on, is_answered, may_cancel
-from mergebot.errors import Refused
+from mergebot.core.request import COMMAND_LIFETIME, IssuedCommand, commands_on, is_answered, may_cancel
+from mergebot.errors import ApiRefused
 from mergebot.flows.context import Context
 from mergebot.flows.dispatch import unheard
 from mergebot.flows.labels import command as labels_command
@@ -28,44 +28,46 @@ HOURLY_COMMANDS = 30  # for each person without write access
 _ON_ISSUES_TOO = (grammar.Label, grammar.Unlabel, grammar.Help, grammar.Mistake)
 
 
-def _cancel(ctx: Context, said: Said, command: grammar.Cancel) -> None:
+def _cancel(ctx: Context, issued: IssuedCommand, command: grammar.Cancel) -> None:
     """The command itself is what stops a merge: every evaluation looks for it. This only answers."""
-    pull = ctx.pull(said.number)
-    if not may_cancel(said.by, pull, ctx.role):
-        return ctx.reply(said, commands.not_allowed("cancel"))
+    pull = ctx.pull(issued.number)
+    if not may_cancel(issued.by, pull, ctx.role):
+        return ctx.reply(issued, commands.not_allowed("cancel"))
     request = ctx.request_on(pull)
-    if request and said.follows(request.said):
+    if request and issued.follows(request.issued):
         merge_cleanup.tidy(ctx, pull, on_trunk=True)  # a run may have been killed just after its push
         if pull.number not in ctx.finished:
             ctx.post(
-                pull, commands.cancelled(), Record(kind="end", command=said.key, ends=request.said.key, to=said.by)
+                pull,
+                commands.cancelled(),
+                Record(kind="end", command=issued.key, ends=request.issued.key, to=issued.by),
             )
             return lifecycle.drop_label(ctx, pull)
-    ctx.reply(said, commands.nothing_to_cancel())
+    ctx.reply(issued, commands.nothing_to_cancel())
 
 
-def _carry_out(ctx: Context, said: Said) -> None:
+def _carry_out(ctx: Context, issued: IssuedCommand) -> None:
     """A handler does its work and then replies. It may be killed and run again, so its work must be safe to repeat."""
-    command = said.command
+    command = issued.command
     match command:
         case grammar.Label() | grammar.Unlabel():
-            labels_command.run(ctx, said, command)
+            labels_command.run(ctx, issued, command)
         case grammar.Help():
-            ctx.reply(said, commands.help_text(command.verb, ctx.handle))
+            ctx.reply(issued, commands.help_text(command.verb, ctx.handle))
         case grammar.Mistake():
-            ctx.reply(said, commands.mistake(command, ctx.handle))
+            ctx.reply(issued, commands.mistake(command, ctx.handle))
         case grammar.Merge():
-            merge_command.start(ctx, said, command)
+            merge_command.start(ctx, issued, command)
         case grammar.Cancel():
-            _cancel(ctx, said, command)
+            _cancel(ctx, issued, command)
         case grammar.Status():
-            status.run(ctx, said, command)
+            status.run(ctx, issued, command)
         case grammar.Rebase():
-            rebase_command.run(ctx, said, command)
+            rebase_command.run(ctx, issued, command)
         case grammar.Revert():
-            revert_command.run(ctx, said, command)
+            revert_command.run(ctx, issued, command)
         case grammar.CherryPick():
-            cherry_pick.run(ctx, said, command)
+            cherry_pick.run(ctx, issued, command)
         case _:
             assert_never(command)
 
@@ -82,9 +84,11 @@ def reconcile(ctx: Context, number: int, on_trunk: bool = False, swept_at: datet
     unheard.tell(ctx, number, swept_at)
     if isinstance(thread, Pull):
         merge_cleanup.tidy(ctx, thread, on_trunk)
-    fresh = [said for said in commands_on(thread, ctx.settings, ctx.me) if ctx.now() - said.at <= LAPSE]
-    for comment, group in itertools.groupby(fresh, lambda said: said.comment):
-        if not comment.marked and all(_answer(ctx, said) for said in group):
+    fresh = [
+        issued for issued in commands_on(thread, ctx.settings, ctx.me) if ctx.now() - issued.at <= COMMAND_LIFETIME
+    ]
+    for comment, group in itertools.groupby(fresh, lambda issued: issued.comment):
+        if not comment.marked and all(_answer(ctx, issued) for issued in group):
             _mark(ctx, number, comment)
     if isinstance(thread, Pull) and number not in ctx.finished:
         if on_trunk:
@@ -95,32 +99,32 @@ def reconcile(ctx: Context, number: int, on_trunk: bool = False, swept_at: datet
 def _mark(ctx: Context, number: int, comment: Comment) -> None:
     try:
         ctx.send(writes.mark(number, comment))
-    except Refused as error:  # deleted meanwhile; the reply still shows that it was answered
+    except ApiRefused as error:  # deleted meanwhile; the reply still shows that it was answered
         log.warning("#%d: could not react to the command: %s", number, error)
 
 
-def _answer(ctx: Context, said: Said) -> bool:
+def _answer(ctx: Context, issued: IssuedCommand) -> bool:
     """False if it must wait for its author's hourly limit."""
-    thread, kind = ctx.thread(said.number), type(said.command)
-    if is_answered(said, thread):
+    thread, kind = ctx.thread(issued.number), type(issued.command)
+    if is_answered(issued, thread):
         return True
-    if ctx.role(said.by) < Role.WRITE and (earlier := _answers_this_hour(ctx, said.by)) >= HOURLY_COMMANDS:
+    if ctx.role(issued.by) < Role.WRITE and (earlier := _answers_this_hour(ctx, issued.by)) >= HOURLY_COMMANDS:
         if earlier == HOURLY_COMMANDS:
-            ctx.reply(said, commands.too_many(HOURLY_COMMANDS))
+            ctx.reply(issued, commands.too_many(HOURLY_COMMANDS))
         return earlier == HOURLY_COMMANDS
-    log.info("#%d: %s from %s", said.number, kind.__name__.lower(), said.by)
+    log.info("#%d: %s from %s", issued.number, kind.__name__.lower(), issued.by)
     try:
         if not isinstance(thread, Pull) and kind not in _ON_ISSUES_TOO:
-            ctx.reply(said, commands.only_on_pulls())
+            ctx.reply(issued, commands.only_on_pulls())
         elif ctx.settings_error and kind not in (grammar.Merge, grammar.Cancel, grammar.Help, grammar.Mistake):
-            ctx.reply(said, commands.bad_settings(ctx.settings_error.problems))
+            ctx.reply(issued, commands.bad_settings(ctx.settings_error.problems))
         else:
-            _carry_out(ctx, said)
-    except Refused as error:
-        ctx.forget(said.number)
-        if error.status == 401 or is_answered(said, ctx.thread(said.number)):
+            _carry_out(ctx, issued)
+    except ApiRefused as error:
+        ctx.forget(issued.number)
+        if error.status == 401 or is_answered(issued, ctx.thread(issued.number)):
             raise
-        ctx.reply(said, commands.could_not(str(error)))
+        ctx.reply(issued, commands.could_not(str(error)))
     return True
 
 

@@ -11,7 +11,7 @@ from mergebot.core.commands import mentions, unheard
 from mergebot.core.commands.edits import changed_at, changed_by
 from mergebot.core.commands.grammar import Cancel
 from mergebot.core.model import Comment, Role
-from mergebot.core.request import LAPSE, may_command
+from mergebot.core.request import COMMAND_LIFETIME, may_command
 from mergebot.core.wake import Wake
 from mergebot.errors import Unavailable
 from mergebot.flows.context import Context
@@ -36,14 +36,14 @@ class Recent:
 
 def window(ctx: Context, swept_at: datetime) -> datetime:
     """Gives the time from which a run takes up unfinished work."""
-    return max(swept_at - _OVERLAP, ctx.now() - LAPSE)
+    return max(swept_at - _OVERLAP, ctx.now() - COMMAND_LIFETIME)
 
 
 def look(ctx: Context, wake: Wake, swept_at: datetime) -> Recent:
     """After an outage a sweep looks further back than a day, only to say which commands lapsed."""
     found, since = Recent(), window(ctx, swept_at)
     oldest = max(swept_at - _OVERLAP, ctx.now() - unheard.OLDEST) if wake.sweep else since
-    start = since - min(ctx.settings.checks.patience, LAPSE) if wake.sweep else since
+    start = since - min(ctx.settings.checks.patience, COMMAND_LIFETIME) if wake.sweep else since
     listed = list(activity.comments_since(ctx.api, start))
     if wake.sweep:
         found.shown = [number for number, comment in listed if _awaits_a_result(ctx, comment)]
@@ -95,7 +95,7 @@ def _to_answer(ctx: Context, written: Sequence[_Written]) -> list[_Written]:
 
     def may_run(comment: Comment) -> bool:
         commands = mentions.find_commands(comment.body, handles)
-        if comment.marked or ctx.now() - changed_at(comment) > LAPSE:
+        if comment.marked or ctx.now() - changed_at(comment) > COMMAND_LIFETIME:
             return False
         return Cancel() in commands if comment.editor else bool(commands)
 

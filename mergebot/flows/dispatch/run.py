@@ -9,7 +9,7 @@ from functools import partial
 
 from mergebot.core import message, record
 from mergebot.core.model import Pull
-from mergebot.core.request import LAPSE
+from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
 from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows.context import Context
@@ -140,7 +140,7 @@ def _waiting(ctx: Context, labelled: list[int] | None, touching: frozenset[int] 
 
 def _named_on_trunk(ctx: Context, trunks: Iterable[str], since: datetime | None) -> list[int]:
     """Pull requests that recent trunk commits landed or reverted, and whose clean-up is unfinished."""
-    start = (since or ctx.now()) - LAPSE
+    start = (since or ctx.now()) - COMMAND_LIFETIME
     commits = [commit for trunk in trunks for commit in activity.trunk_commits(ctx.api, trunk, start)]
     ctx.recognise(commit.message for commit in commits if commit.at >= start)
     reverted = {sha[:7] for commit in commits for sha in message.reverted_commits(commit.message)}

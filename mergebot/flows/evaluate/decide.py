@@ -84,7 +84,7 @@ def read_snapshot(ctx: Context, stack: Stack, request: Request | None, options: 
         stack=stack,
         options=request.options if request else options or Merge(),
         request=request,
-        roles=ctx.roles([*people, request.said.by] if request else people),
+        roles=ctx.roles([*people, request.issued.by] if request else people),
         runs={pull.number: expected_ci.runs_that_count(ctx, pull) for pull in stack.pulls},
     )
     snapshot = policy.read(ctx, snapshot)

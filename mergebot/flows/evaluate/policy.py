@@ -164,7 +164,7 @@ def _status_apps(ctx: Context, snapshot: Snapshot) -> dict[str, int]:
 def _freezes(ctx: Context, snapshot: Snapshot) -> tuple[Freeze, ...]:
     """Freezes that have ended matter only to a request that would otherwise be out of time."""
     issues = {issue.number: issue for issue in ctx.overview.freezes}
-    start = snapshot.request.said.at if snapshot.request else snapshot.now
+    start = snapshot.request.issued.at if snapshot.request else snapshot.now
     if snapshot.now - start > snapshot.settings.checks.patience:
         earlier = ctx.remember(("freezes", start), lambda: freeze_issues.since(ctx.api, start))
         issues = {issue.number: issue for issue in earlier} | issues

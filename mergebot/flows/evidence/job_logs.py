@@ -13,7 +13,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from mergebot.core.model import Job, State
-from mergebot.errors import Refused, Unavailable
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.flows.context import Context
 from mergebot.github import finished_jobs
 from mergebot.github.finished_jobs import JobDetails
@@ -55,7 +55,7 @@ def _read(ctx: Context, job: Job, details: JobDetails) -> JobLog | None:
         if error.retry_after:
             raise
         return None  # one bad log must not keep the request from its time-out
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
         if error.status == 404 and job.output:  # a check that a workflow made through the API has no log
@@ -91,7 +91,7 @@ def _passing(ctx: Context, job: Job) -> Passing | None:
         return kept
     try:
         log = finished_jobs.download(ctx.api, job, scan.read_passing)
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
         return None

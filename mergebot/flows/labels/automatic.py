@@ -41,7 +41,7 @@ def start_ci(ctx: Context, request: Request, decision: Decision) -> None:
     names = [
         name
         for name in ctx.settings.ciflow.on_merge
-        if not any(event.at > request.said.at for event in pull.events_of(EventKind.UNLABELED, label=name))
+        if not any(event.at > request.issued.at for event in pull.events_of(EventKind.UNLABELED, label=name))
     ]
     if ids := ctx.labels.ids([name for name in names if not pull.has_label(name)], dict.fromkeys(names, _CI_COLOUR)):
         ctx.send(writes.label(pull, ids))

@@ -72,7 +72,7 @@ def _move(ctx: Context, pull: Pull, wanted: Mapping[str, str | None], now: Mappi
             push.push(ctx.clone, [push.Move(f"refs/tags/{tag}", now.get(tag), head)])
         except push.Moved:  # another run was quicker
             continue
-        except push.Rejected as error:
+        except push.PushRejected as error:
             note(ctx, pull, replies.tag_failed(tag, str(error)))
 
 
@@ -104,8 +104,8 @@ def _asked_at(ctx: Context, pull: Pull, label: str, labelled_at: datetime) -> da
         return isinstance(command, Merge) and label.casefold() in map(str.casefold, ctx.settings.ciflow.on_merge)
 
     asked = [
-        said.at
-        for said in commands_on(pull, ctx.settings, ctx.me)
-        if adds_it(said.command) and said.at <= labelled_at and ctx.role(said.by) >= Role.WRITE
+        issued.at
+        for issued in commands_on(pull, ctx.settings, ctx.me)
+        if adds_it(issued.command) and issued.at <= labelled_at and ctx.role(issued.by) >= Role.WRITE
     ]
     return max(asked, default=None)

@@ -8,7 +8,7 @@ from mergebot.core.config.globs import matches
 from mergebot.core.labels import UnknownLabel
 from mergebot.core.model import Role, Thread
 from mergebot.core.record import Record
-from mergebot.core.request import Said, same_person
+from mergebot.core.request import IssuedCommand, same_person
 from mergebot.flows.context import Context
 from mergebot.flows.labels import replies
 from mergebot.github import writes
@@ -16,26 +16,26 @@ from mergebot.github import writes
 _MENTIONS = 50  # GitHub notifies no more people from one comment
 
 
-def run(ctx: Context, said: Said, command: Label | Unlabel) -> None:
-    thread, remove = ctx.thread(said.number), isinstance(command, Unlabel)
+def run(ctx: Context, issued: IssuedCommand, command: Label | Unlabel) -> None:
+    thread, remove = ctx.thread(issued.number), isinstance(command, Unlabel)
     found = resolve(ctx, command.words)
     names = [name for name in found if isinstance(name, str)]
     if len(names) < len(found):
-        return ctx.reply(said, replies.unknown_labels(found, remove, ctx.handle))
-    if ctx.role(said.by) < Role.TRIAGE:
-        own = same_person(said.by, thread.author)
+        return ctx.reply(issued, replies.unknown_labels(found, remove, ctx.handle))
+    if ctx.role(issued.by) < Role.TRIAGE:
+        own = same_person(issued.by, thread.author)
         if closed := [name for name in names if not (own and _open_to_authors(ctx, name))]:
-            return ctx.reply(said, replies.labels_not_allowed(closed, own))
+            return ctx.reply(issued, replies.labels_not_allowed(closed, own))
     if reserved := [name for name in names if not remove and matches(name, ctx.settings.labels.own)]:
-        return ctx.reply(said, replies.labels_reserved(reserved))
+        return ctx.reply(issued, replies.labels_reserved(reserved))
     if remove and (merging := ctx.settings.labels.merging).casefold() in map(str.casefold, names):
-        return ctx.reply(said, replies.cancel_instead(merging, ctx.handle))  # its own removal means "finished"
-    if not remove and (ci := list(filter(ctx.settings.ciflow.starts_ci, names))) and ctx.role(said.by) < Role.WRITE:
-        return ctx.reply(said, replies.ci_labels_need_write(ci))
+        return ctx.reply(issued, replies.cancel_instead(merging, ctx.handle))  # its own removal means "finished"
+    if not remove and (ci := list(filter(ctx.settings.ciflow.starts_ci, names))) and ctx.role(issued.by) < Role.WRITE:
+        return ctx.reply(issued, replies.ci_labels_need_write(ci))
     apply(ctx, [thread], names, remove)
     if ctx.settings.labels.cc and thread.is_open:
-        tell_subscribers(ctx, ctx.thread(said.number))
-    ctx.reply(said, replies.labelled(names, remove))
+        tell_subscribers(ctx, ctx.thread(issued.number))
+    ctx.reply(issued, replies.labelled(names, remove))
 
 
 def resolve(ctx: Context, typed: Sequence[Word]) -> list[str | UnknownLabel]:

@@ -8,7 +8,7 @@ from mergebot.core import record
 from mergebot.core.decision import Decision
 from mergebot.core.model import EventKind, Pull
 from mergebot.core.record import Pin, Record
-from mergebot.core.request import Said
+from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing
 from mergebot.flows.context import Context
 from mergebot.flows.merge import cleanup_replies, last_instant, lifecycle
@@ -80,7 +80,7 @@ def _asked_again(pull: Pull, landing: Landing) -> bool:
     return any(found.commit == landing.commit.sha for found in records) and records[-1].kind == "request"
 
 
-def finish_stack(ctx: Context, landing: Landing, said: Said | None) -> None:
+def finish_stack(ctx: Context, landing: Landing, issued: IssuedCommand | None) -> None:
     """For a pull request that trunk holds, and those that landed under it."""
     below = [each for each in ctx.threads(landing.dependencies) if isinstance(each, Pull)]
     history = ctx.landed_on(landing.commit.sha, below)
@@ -88,10 +88,10 @@ def finish_stack(ctx: Context, landing: Landing, said: Said | None) -> None:
     found = [ledger.standing(history[pull.number]) for pull in below]
     found = [each for each in found if each and not ctx.pull(each.pull).has_label(reverted)]
     every = [_observed(ctx, each) for each in [*found, landing] if each]
-    if said and every[-1].told_at:
+    if issued and every[-1].told_at:
         more = unlanded.commits(ctx.clone, every[-1].pull, landing.commit.sha)
-        ctx.reply(said, cleanup_replies.landed_before(landing.commit.sha, ctx.repo, more))
-    _clean_up(ctx, every, said)
+        ctx.reply(issued, cleanup_replies.landed_before(landing.commit.sha, ctx.repo, more))
+    _clean_up(ctx, every, issued)
 
 
 def _observed(ctx: Context, landing: Landing) -> Landed:
@@ -105,32 +105,32 @@ def _observed(ctx: Context, landing: Landing) -> Landed:
     return replace(landed, unlanded=unlanded.commits(ctx.clone, pull, landing.commit.sha))
 
 
-def finish(ctx: Context, every: Sequence[Landed], said: Said, decision: Decision) -> None:
+def finish(ctx: Context, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
     """For a push that this run has just made. `every` holds the pull requests as the decision saw them."""
-    _conclude(ctx, _read_again(ctx, every), said, decision)
+    _conclude(ctx, _read_again(ctx, every), issued, decision)
 
 
-def finish_squash(ctx: Context, sha: str, said: Said, decision: Decision) -> None:
+def finish_squash(ctx: Context, sha: str, issued: IssuedCommand, decision: Decision) -> None:
     """For GitHub's squash merge, which is pinned to the head but goes to whatever the base is by then."""
     seen = decision.pull
     ctx.forget(seen.number)
     now = replace(ctx.pull(seen.number), is_open=False)  # GitHub's reads can lag
     if now.base_branch == seen.base_branch:
-        _conclude(ctx, [Landed(now, sha, late=last_instant.between(seen, now))], said, decision)
+        _conclude(ctx, [Landed(now, sha, late=last_instant.between(seen, now))], issued, decision)
     else:
-        report_stray_merge(ctx, now, sha, said)
+        report_stray_merge(ctx, now, sha, issued)
 
 
-def report_stray_merge(ctx: Context, pull: Pull, sha: str, said: Said) -> None:
+def report_stray_merge(ctx: Context, pull: Pull, sha: str, issued: IssuedCommand) -> None:
     """Ends a request whose pull request was merged into a base that it got after the command."""
     text = cleanup_replies.merged_elsewhere(pull, sha, ctx.is_trunk(pull.base_branch), ctx.repo, ctx.handle)
-    ctx.post(pull, text, Record(kind="end", command=said.key, ends=said.key, to=said.by))
+    ctx.post(pull, text, Record(kind="end", command=issued.key, ends=issued.key, to=issued.by))
     lifecycle.drop_label(ctx, pull)
 
 
-def _conclude(ctx: Context, every: Sequence[Landed], said: Said, decision: Decision) -> None:
-    ctx.landings += [(landed.pull.number, said.at, ctx.now()) for landed in every if landed.commit]
-    _clean_up(ctx, every, said, decision)
+def _conclude(ctx: Context, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
+    ctx.landings += [(landed.pull.number, issued.at, ctx.now()) for landed in every if landed.commit]
+    _clean_up(ctx, every, issued, decision)
 
 
 def _read_again(ctx: Context, every: Sequence[Landed]) -> list[Landed]:
@@ -149,15 +149,17 @@ def _read_again(ctx: Context, every: Sequence[Landed]) -> list[Landed]:
     return fresh
 
 
-def _clean_up(ctx: Context, every: Sequence[Landed], said: Said | None, decision: Decision | None = None) -> None:
+def _clean_up(
+    ctx: Context, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None = None
+) -> None:
     """Comments go first, so that a closed and labelled pull request has always been told. The last is the top one."""
-    ctx.send(*(write for landed in every for write in _comments(ctx, landed, every, said, decision)))
+    ctx.send(*(write for landed in every for write in _comments(ctx, landed, every, issued, decision)))
     ctx.send(*(write for landed in every for write in _steps(ctx, landed, top=landed is every[-1])))
     ctx.finished.update(landed.pull.number for landed in every if landed.commit)
 
 
 def _comments(
-    ctx: Context, landed: Landed, every: Sequence[Landed], said: Said | None, decision: Decision | None
+    ctx: Context, landed: Landed, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None
 ) -> Iterator[Write]:
     pull, top = landed.pull, landed is every[-1]
     is_news = (not landed.told_at or bool(landed.unlanded and not landed.told_of_more_at)) if landed.commit else top
@@ -168,8 +170,8 @@ def _comments(
     answer = (
         Record(kind="landed", commit=landed.commit, names=names, pins=pins) if landed.commit else Record(kind="end")
     )
-    if said and pull.number == said.number:
-        answer = answer.model_copy(update={"command": said.key, "ends": said.key, "to": said.by})
+    if issued and pull.number == issued.number:
+        answer = answer.model_copy(update={"command": issued.key, "ends": issued.key, "to": issued.by})
     others = [(other.pull.number, other.commit) for other in every[:-1]] if top else []
     news = cleanup_replies.landed(pull, landed.commit, others, decision, ctx.settings, ctx.repo, ctx.handle)
     parts = [

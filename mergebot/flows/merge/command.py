@@ -11,8 +11,8 @@ from mergebot.core.model import EventKind, Role
 from mergebot.core.record import Record
 from mergebot.core.request import (
     Ended,
+    IssuedCommand,
     Request,
-    Said,
     commands_on,
     is_answered,
     pins_of,
@@ -22,7 +22,7 @@ from mergebot.core.request import (
 )
 from mergebot.core.stack import Landing, Stack
 from mergebot.core.text import code
-from mergebot.errors import Refused, Unavailable
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.flows.commits.protection import signature_blocker
 from mergebot.flows.context import Context
 from mergebot.flows.evaluate.decide import decide
@@ -38,17 +38,17 @@ log = logging.getLogger(__name__)
 _ROUNDS = 12  # evaluations before a landing is left to the next run; a move of trunk costs two
 
 
-def start(ctx: Context, said: Said, options: Merge) -> None:
-    pull, request = ctx.pull(said.number), Request(said, options)
-    if not same_person(said.by, pull.author) and ctx.role(said.by) < Role.WRITE:  # before any costly work
-        lifecycle.refuse(ctx, request, pull, [not_allowed(said.by, pull.number)])
+def start(ctx: Context, issued: IssuedCommand, options: Merge) -> None:
+    pull, request = ctx.pull(issued.number), Request(issued, options)
+    if not same_person(issued.by, pull.author) and ctx.role(issued.by) < Role.WRITE:  # before any costly work
+        lifecycle.refuse(ctx, request, pull, [not_allowed(issued.by, pull.number)])
     else:
         advance(ctx, request)
 
 
 def resume(ctx: Context, number: int) -> None:
     request = waiting_request(ctx, number)
-    if request and ctx.first_time(("waited", request.said.key)):
+    if request and ctx.first_time(("waited", request.issued.key)):
         advance(ctx, request)
 
 
@@ -92,38 +92,38 @@ def advance(ctx: Context, request: Request, tested: bool = False) -> None:
         ctx.threads([pull.number for pull in before.pulls] + [each.pull for each in before.landed])
         if not still_stands(ctx, request):
             return
-    raise Unavailable(f"Trunk kept moving under #{request.said.number}. The next run tries again.")
+    raise Unavailable(f"Trunk kept moving under #{request.issued.number}. The next run tries again.")
 
 
 def still_stands(ctx: Context, request: Request) -> bool:
     """After a refresh: whether the command and its record are as they were. If not, it has been answered."""
-    pull = ctx.pull(request.said.number)
+    pull = ctx.pull(request.issued.number)
     if request.recorded_at:
         now = waiting_request(ctx, pull.number)
-        return now is not None and now.said.key == request.said.key
-    said = next((each for each in commands_on(pull, ctx.settings, ctx.me) if each.key == request.said.key), None)
-    if said is None:
+        return now is not None and now.issued.key == request.issued.key
+    issued = next((each for each in commands_on(pull, ctx.settings, ctx.me) if each.key == request.issued.key), None)
+    if issued is None:
         lifecycle.stop(ctx, request, pull, Ended("The command was edited or deleted.", on_purpose=True))
-    return said is not None and not is_answered(said, pull)
+    return issued is not None and not is_answered(issued, pull)
 
 
 def check(ctx: Context, request: Request) -> Decision | None:
     """A decision to land or to wait. Anything else is answered here, and gives None."""
-    pull = ctx.pull(request.said.number)
+    pull = ctx.pull(request.issued.number)
     try:
         found = discover(ctx, pull)
         if not isinstance(found, Landing):
             why = lifecycle.ended(ctx, request, pull, found if isinstance(found, Stack) else None)
             decision = None if why else decide(ctx, pull, found, request)
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
         lifecycle.refuse(ctx, request, pull, [replies.cannot_read(error)])
         return None
     if isinstance(found, Landing):
-        cleanup.finish_stack(ctx, found, request.said if request.recorded_at is None else None)
-    elif pull.merge_commit and any(event.at >= request.said.at for event in pull.events_of(EventKind.BASE_CHANGED)):
-        cleanup.report_stray_merge(ctx, pull, pull.merge_commit, request.said)  # a run was killed after its squash
+        cleanup.finish_stack(ctx, found, request.issued if request.recorded_at is None else None)
+    elif pull.merge_commit and any(event.at >= request.issued.at for event in pull.events_of(EventKind.BASE_CHANGED)):
+        cleanup.report_stray_merge(ctx, pull, pull.merge_commit, request.issued)  # a run was killed after its squash
     elif why:
         lifecycle.stop(ctx, request, pull, why)
     elif decision and decision.outcome is Outcome.REFUSE:
@@ -140,7 +140,7 @@ def _wait(ctx: Context, request: Request, decision: Decision, stack: Stack) -> N
     if request.recorded_at is None:
         lifecycle.record_waiting(ctx, request, decision, pins_of(stack))
     automatic.start_ci(ctx, request, decision)
-    ctx.first_time(("waited", request.said.key))
+    ctx.first_time(("waited", request.issued.key))
     if stuck := rerun_infra(ctx, decision.jobs):
         lifecycle.refuse(ctx, replace(request, recorded_at=ctx.now()), ctx.pull(decision.pull.number), stuck)
 
@@ -155,8 +155,8 @@ def rerun_infra(ctx: Context, jobs: Sequence[JobVerdict]) -> list[Blocker]:
         try:
             checks.rerun(ctx.api, run, [each.job for each in lost])
             log.info("#%d: re-running %s", lost[0].pull, run.workflow)
-        except Refused as error:
-            if "already running" not in error.words:
+        except ApiRefused as error:
+            if "already running" not in error.message:
                 reason = f"{code(lost[0].job.name)} {lost[0].why} I could not re-run it: {code(str(error))}"
                 stuck.append(Blocker(lost[0].pull, reason, "Re-run it yourself.", "checks.retries"))
     return stuck
@@ -173,22 +173,22 @@ def _land(ctx: Context, request: Request, decision: Decision, stack: Stack) -> b
             push.advance(ctx.clone, stack.trunk, stack.tip, [sha for sha in commits.values() if sha][-1])
     except push.Moved:
         return False
-    except push.Rejected as error:
+    except push.PushRejected as error:
         return replies.rejected(stack.trunk, str(error))
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
-        if "in progress" in error.words:
+        if "in progress" in error.message:
             raise Unavailable(str(error)) from None
-        moved = error.status == 409 or "was modified" in error.words
-        return not moved and replies.rejected(stack.trunk, error.words)
+        moved = error.status == 409 or "was modified" in error.message
+        return not moved and replies.rejected(stack.trunk, error.message)
     if squashed:
         log.info("#%d: GitHub merged it as %s", decision.pull.number, squashed)
-        cleanup.finish_squash(ctx, squashed, request.said, decision)
+        cleanup.finish_squash(ctx, squashed, request.issued, decision)
     else:
         log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
         cleanup.finish(
-            ctx, [cleanup.Landed(pull, commits[pull.number]) for pull in stack.pulls], request.said, decision
+            ctx, [cleanup.Landed(pull, commits[pull.number]) for pull in stack.pulls], request.issued, decision
         )
     return True
 
@@ -197,7 +197,7 @@ def _squash(ctx: Context, decision: Decision) -> str | None:
     """None for the last of one of GitHub's own stacks, which its merge API does not take."""
     try:
         return writes.squash(ctx.api, decision.pull, decision.built[0].message)
-    except Refused as error:
-        if not re.search(r"\bstack(ed|s)?\b", error.words, re.I) or "rule" in error.words:
+    except ApiRefused as error:
+        if not re.search(r"\bstack(ed|s)?\b", error.message, re.I) or "rule" in error.message:
             raise
         return None

@@ -28,7 +28,7 @@ def ended(ctx: Context, request: Request, pull: Pull, stack: Stack | None) -> En
     why = outdated(request, stack)
     if why or request.pins is not None:
         return why
-    return push_history.moved_since(ctx, stack, request.said.at)
+    return push_history.moved_since(ctx, stack, request.issued.at)
 
 
 def record_waiting(
@@ -39,22 +39,22 @@ def record_waiting(
     restack: Restack | None = None,
 ) -> None:
     """The label goes first: a record without it counts as withdrawn."""
-    pull, said = decision.pull, request.said
+    pull, issued = decision.pull, request.issued
     if not pull.has_label(ctx.settings.labels.merging):
         ctx.send(writes.label(pull, ctx.own_label(ctx.settings.labels.merging)))
     waived: dict[int, list[str]] = {}
     for each in decision.jobs:
         if each.verdict is Verdict.WAIVED or (each.excused and request.waives(each.pull, each.job)):
             waived.setdefault(each.pull, []).append(job_mark(each.job))
-    record = Record(kind="request", command=said.key, to=said.by, pins=dict(pins), waived=waived, restack=restack)
+    record = Record(kind="request", command=issued.key, to=issued.by, pins=dict(pins), waived=waived, restack=restack)
     ctx.post(pull, replies.started(decision, request, ctx.handle), record)
     log.info("#%d: merge started", pull.number)
 
 
 def refuse(ctx: Context, request: Request, pull: Pull, blockers: Sequence[Blocker]) -> None:
     earlier = ctx.request_on(pull)
-    standing = earlier.said if earlier and not request.recorded_at else None
-    conclude(ctx, request, pull, replies.failed(blockers, request.said, ctx.handle, standing))
+    standing = earlier.issued if earlier and not request.recorded_at else None
+    conclude(ctx, request, pull, replies.failed(blockers, request.issued, ctx.handle, standing))
     log.info("#%d: merge refused: %s", pull.number, " ".join(blocker.reason for blocker in blockers))
 
 
@@ -65,8 +65,10 @@ def stop(ctx: Context, request: Request, pull: Pull, why: Ended) -> None:
 
 def conclude(ctx: Context, request: Request, pull: Pull, text: str, pins: Mapping[int, Pin] = {}) -> None:
     """The reply goes first: while the label is on, the next run comes back to finish."""
-    key = request.said.key
-    record = Record(kind="end", command=key, words=request.said.words, ends=key, to=request.said.by, pins=dict(pins))
+    key = request.issued.key
+    record = Record(
+        kind="end", command=key, words=request.issued.words, ends=key, to=request.issued.by, pins=dict(pins)
+    )
     ctx.post(pull, text, record)
     if request.recorded_at:
         drop_label(ctx, pull)

@@ -7,15 +7,15 @@ from mergebot.core.decision import Blocker, Decision, Effect
 from mergebot.core.record import Restack
 from mergebot.core.request import Request, pins_of
 from mergebot.core.stack import Stack
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.flows.context import Context
 from mergebot.flows.evaluate.decide import read_snapshot
 from mergebot.flows.merge import lifecycle, replies
 from mergebot.flows.rebase import replies as rebase_replies
 from mergebot.flows.rebase import restack
-from mergebot.flows.rebase.restack import Plan, Target
+from mergebot.flows.rebase.restack import RestackPlan, Target
 from mergebot.flows.stacks.discover import discover
-from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.git import history, push
 from mergebot.github import pulls
 
@@ -25,11 +25,11 @@ def step(ctx: Context, request: Request) -> bool:
     if ctx.settings_error or (request.recorded_at and not request.restack):
         return False
     try:
-        stack = discover(ctx, ctx.pull(request.said.number))
+        stack = discover(ctx, ctx.pull(request.issued.number))
         if not isinstance(stack, Stack):
             return False
         return _resume(ctx, request, stack, request.restack) if request.restack else _start(ctx, request, stack)
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
         return _refuse(ctx, request, [replies.cannot_read(error)])
@@ -43,15 +43,15 @@ def _start(ctx: Context, request: Request, stack: Stack) -> bool:
     try:
         onto = restack.target(ctx, stack, named, forward_only=not named)
         if not history.contains(ctx.clone, stack.tip, onto.commit):  # that branch's own commits would land too
-            raise CannotError(rebase_replies.off_trunk(onto.branch, stack.trunk))
+            raise CommandFailed(rebase_replies.off_trunk(onto.branch, stack.trunk))
         snapshot = read_snapshot(ctx, stack, request)
         # What the gate would say of new heads that have no checks yet, and are as recent as the target.
         changes = tuple(replace(change, merge_base=onto.commit) for change in stack.changes)
         fresh = replace(snapshot, stack=replace(stack, changes=changes), runs=dict.fromkeys(snapshot.runs, ()), jobs=())
         if lasting := [each for each in gate.blockers(fresh) if each.effect is Effect.REFUSE]:
             return _refuse(ctx, request, lasting)
-        plan = restack.plan(ctx, stack, onto, request.said)
-    except CannotError as error:
+        plan = restack.plan(ctx, stack, onto, request.issued)
+    except CommandFailed as error:
         return _refuse(ctx, request, [rebase_replies.blocker(str(error))])
     except push.Moved:
         return _refuse(ctx, request, [rebase_replies.blocker(rebase_replies.newer_push())])
@@ -79,18 +79,18 @@ def _resume(ctx: Context, request: Request, stack: Stack, promise: Restack) -> b
         lifecycle.stop(ctx, request, stack.top.pull, why)
         return True
     try:
-        plan = restack.plan(ctx, stack, Target(request.options.rebase or stack.trunk, promise.onto), request.said)
-    except CannotError as error:
+        plan = restack.plan(ctx, stack, Target(request.options.rebase or stack.trunk, promise.onto), request.issued)
+    except CommandFailed as error:
         return _refuse(ctx, request, [rebase_replies.blocker(str(error))])
     except push.Moved:
         return _overtaken(ctx, request, stack)
     return _push(ctx, request, stack, plan) if plan.pins == pins else _overtaken(ctx, request, stack)
 
 
-def _push(ctx: Context, request: Request, stack: Stack, plan: Plan) -> bool:
+def _push(ctx: Context, request: Request, stack: Stack, plan: RestackPlan) -> bool:
     try:
         restack.carry_out(ctx, stack, plan.moves)
-    except CannotError as error:
+    except CommandFailed as error:
         return _refuse(ctx, request, [rebase_replies.blocker(str(error))])
     except push.Moved:
         return _overtaken(ctx, request, stack)
@@ -113,5 +113,5 @@ def _overtaken(ctx: Context, request: Request, stack: Stack) -> bool:
 
 
 def _refuse(ctx: Context, request: Request, blockers: list[Blocker]) -> bool:
-    lifecycle.refuse(ctx, request, ctx.pull(request.said.number), blockers)
+    lifecycle.refuse(ctx, request, ctx.pull(request.issued.number), blockers)
     return True

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from mergebot.core.decision import Blocker, Decision, Effect, Verdict
-from mergebot.core.request import Ended, Request, Said
+from mergebot.core.request import Ended, IssuedCommand, Request
 from mergebot.core.text import code, codes, link, pulls
 from mergebot.replies.common import blocker_list, mention
 
 
-def failed(blockers: Sequence[Blocker], said: Said, handle: str, standing: Said | None) -> str:
+def failed(blockers: Sequence[Blocker], issued: IssuedCommand, handle: str, standing: IssuedCommand | None) -> str:
     refusing = [each for each in blockers if each.effect is Effect.REFUSE]
     parts = ["## Merge failed", blocker_list(refusing)]
     if later := [each for each in blockers if each.effect is not Effect.REFUSE]:
@@ -16,7 +16,7 @@ def failed(blockers: Sequence[Blocker], said: Said, handle: str, standing: Said 
     if standing:
         parts.append(f"The {link('earlier request', standing.comment.url)} still stands, and may yet land this.")
     else:
-        parts.append(f"Nothing has landed. {mention(said.by)}, comment {code(f'@{handle} merge')} when it is ready.")
+        parts.append(f"Nothing has landed. {mention(issued.by)}, comment {code(f'@{handle} merge')} when it is ready.")
     return "\n\n".join(parts)
 
 

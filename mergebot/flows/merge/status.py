@@ -5,7 +5,7 @@ from mergebot.core.commands.grammar import Status
 from mergebot.core.decision import Outcome, Verdict
 from mergebot.core.model import Pull
 from mergebot.core.record import Record
-from mergebot.core.request import Said
+from mergebot.core.request import IssuedCommand
 from mergebot.core.runs import current
 from mergebot.flows.context import Context
 from mergebot.flows.evaluate.decide import evaluate
@@ -15,10 +15,10 @@ from mergebot.replies import commands
 from mergebot.replies.body import body
 
 
-def run(ctx: Context, said: Said, command: Status) -> None:
-    text = update(ctx, ctx.pull(said.number), asked=True)
-    found = [comment.url for comment, _ in record.records(ctx.pull(said.number), "status")]
-    ctx.reply(said, commands.status_refreshed(text.partition("\n")[0].lstrip("# "), found[0] if found else None))
+def run(ctx: Context, issued: IssuedCommand, command: Status) -> None:
+    text = update(ctx, ctx.pull(issued.number), asked=True)
+    found = [comment.url for comment, _ in record.records(ctx.pull(issued.number), "status")]
+    ctx.reply(issued, commands.status_refreshed(text.partition("\n")[0].lstrip("# "), found[0] if found else None))
 
 
 def update(ctx: Context, pull: Pull, asked: bool = False) -> str:

@@ -10,7 +10,7 @@ from mergebot.core import message
 from mergebot.core.decision import Blocker, Decision, Effect
 from mergebot.core.request import Request
 from mergebot.core.stack import Change, Commit, Person, Stack
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.flows.commits.build import build_stack
 from mergebot.flows.context import Context
 from mergebot.git import build, history, push
@@ -23,7 +23,7 @@ _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Entry:
+class QueueEntry:
     """A waiting request that needs a candidate."""
 
     request: Request
@@ -32,13 +32,13 @@ class Entry:
 
     @property
     def number(self) -> int:
-        return self.request.said.number
+        return self.request.issued.number
 
     @property
     def passes_gate(self) -> bool:
         return all(blocker.effect is Effect.HOLD for blocker in self.decision.blockers)
 
-    def changes_beyond(self, ahead: Iterable["Entry"]) -> list[Change]:
+    def changes_beyond(self, ahead: Iterable["QueueEntry"]) -> list[Change]:
         brought = {pull.number for entry in ahead for pull in entry.stack.pulls}
         return [change for change in self.stack.changes if change.pull.number not in brought]
 
@@ -47,7 +47,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Branch:
+class CandidateBranch:
     name: str
     sha: str
     trunk: str = ""  # empty if the bot did not name this branch
@@ -55,39 +55,39 @@ class Branch:
     request: str | None = None  # the key of the `merge -l` that it tests alone
 
 
-def existing(ctx: Context) -> list[Branch]:
+def existing(ctx: Context) -> list[CandidateBranch]:
     found = []
     for name, sha in branches.under(ctx.api, PREFIX).items():
-        branch = Branch(name, sha)
+        branch = CandidateBranch(name, sha)
         if match := _NAME.fullmatch(name.removeprefix(PREFIX)):
-            branch = Branch(
+            branch = CandidateBranch(
                 name, sha, match["trunk"], datetime.fromtimestamp(int(match["made"]), UTC), match["request"]
             )
         found.append(branch)
     return found
 
 
-def name_for(ctx: Context, last: Entry, sha: str, alone: bool = False) -> Branch:
+def name_for(ctx: Context, last: QueueEntry, sha: str, alone: bool = False) -> CandidateBranch:
     """The name holds the time, since a commit can be older than its branch and the time-out counts from the branch."""
-    now, key = ctx.now(), last.request.said.key if alone else None
+    now, key = ctx.now(), last.request.issued.key if alone else None
     name = f"{PREFIX}{last.stack.trunk}/pr-{last.number}-{int(now.timestamp())}-{f'check-{key}' if key else sha[:7]}"
-    return Branch(name, sha, last.stack.trunk, now, key)
+    return CandidateBranch(name, sha, last.stack.trunk, now, key)
 
 
-def extend(ctx: Context, onto: str, ahead: Sequence[Entry], entry: Entry) -> str | None:
+def extend(ctx: Context, onto: str, ahead: Sequence[QueueEntry], entry: QueueEntry) -> str | None:
     """The commit for `entry` on top of `ahead`. None if it conflicts with them, or adds nothing to them."""
     messages = {change.pull.number: entry.message_of(change) for change in entry.changes_beyond(ahead)}
     built = build_stack(ctx, entry.stack, messages, onto) if messages else ()
     return None if isinstance(built, Blocker) else next((each.commit for each in built[::-1] if each.commit), None)
 
 
-def commits_of(ctx: Context, branch: Branch, tip: str, most: int) -> list[Commit]:
+def commits_of(ctx: Context, branch: CandidateBranch, tip: str, most: int) -> list[Commit]:
     """Its commits that trunk lacks, oldest first; none if they are more than could be ours."""
     found = history.log(ctx.clone, f"--max-count={most + 1}", branch.sha, f"^{tip}")[::-1]
     return found if len(found) <= most and all(len(commit.parents) == 1 for commit in found) else []
 
 
-def rebuilds(ctx: Context, rest: Sequence[Commit], ahead: Sequence[Entry], entry: Entry) -> int:
+def rebuilds(ctx: Context, rest: Sequence[Commit], ahead: Sequence[QueueEntry], entry: QueueEntry) -> int:
     """How many of `rest` are just what the bot would build for `entry`; 0 if they do not start with that.
 
     Anyone who can push can move a candidate's branch, so each tree, author and message is made again and compared.
@@ -95,7 +95,7 @@ def rebuilds(ctx: Context, rest: Sequence[Commit], ahead: Sequence[Entry], entry
     changes, used = entry.changes_beyond(ahead), 0
     if not {change.pull.number for change in changes} & set(message.resolved_pulls(rest[0].message, ctx.repo)):
         return 0
-    waiver = f"{ctx.repo.server}/{entry.request.said.by}" if entry.request.options.ignore_current else None
+    waiver = f"{ctx.repo.server}/{entry.request.issued.by}" if entry.request.options.ignore_current else None
     was = build.tree_of(ctx.clone, rest[0].parents[0])
     for change in changes:
         tree = build.apply(ctx.clone, change.base, change.head, was)
@@ -115,14 +115,14 @@ def _letters(person: Person) -> str:
     return re.sub(r"\W", "", person.name.removeprefix("unknown") + person.email)
 
 
-def publish(ctx: Context, new: Sequence[Branch]) -> None:
-    """Raises push.Rejected."""
+def publish(ctx: Context, new: Sequence[CandidateBranch]) -> None:
+    """Raises push.PushRejected."""
     if new:
         push.push(ctx.clone, [push.Move(f"refs/heads/{branch.name}", None, branch.sha) for branch in new])
         log.info("testing %s", ", ".join(branch.name for branch in new))
 
 
-def drop(ctx: Context, spent: Sequence[Branch], keep: Iterable[str]) -> None:
+def drop(ctx: Context, spent: Sequence[CandidateBranch], keep: Iterable[str]) -> None:
     """Cancels CI before deleting, as the branch is what leads a later run here. `keep`: commits still of use."""
     wanted = set(keep)
     ctx.clone.fetch([branch.sha for branch in spent])
@@ -137,16 +137,16 @@ def drop(ctx: Context, spent: Sequence[Branch], keep: Iterable[str]) -> None:
     try:
         for run in (run for run in running if run.workflow and run.event == "push"):
             checks.cancel(ctx.api, run)
-    except Refused as error:  # it only wastes CI, so the queue goes on
+    except ApiRefused as error:  # it only wastes CI, so the queue goes on
         log.warning("Cannot cancel a dropped candidate's CI: %s", error)
     _delete(ctx, spent)
 
 
-def _delete(ctx: Context, spent: Sequence[Branch]) -> None:
+def _delete(ctx: Context, spent: Sequence[CandidateBranch]) -> None:
     try:
         if spent:
             push.push(ctx.clone, [push.Move(f"refs/heads/{branch.name}", branch.sha, None) for branch in spent])
-    except push.Rejected as error:
+    except push.PushRejected as error:
         if len(spent) == 1:
             return log.warning("Cannot delete %s: %s", spent[0].name, error)
         for branch in spent:

@@ -23,7 +23,7 @@ far back to be built now. The answer must depend on the arguments alone; a quest
 """
 
 
-class Result(Enum):
+class CandidateState(Enum):
     """A candidate's CI after triage."""
 
     PENDING = "pending"
@@ -46,7 +46,7 @@ class Held(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class Queued:
     """A waiting request whose stack passes the gate now. Leave out all others: their code must reach no branch."""
 
     id: int
@@ -71,7 +71,7 @@ class Candidate:
     """The tip, if building `requests` on the tip gives exactly the branch's commit. Anything else marks it stale."""
     requests: Ids
     """Its requests, less those that have landed or ended. It is stale too if none is left, or one is not supplied."""
-    result: Result
+    result: CandidateState
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +120,7 @@ class Plan:
 
 def plan(
     tip: str,
-    requests: Iterable[Request],
+    requests: Iterable[Queued],
     candidates: Iterable[Candidate],
     conflicts: Conflicts,
     *,
@@ -143,7 +143,7 @@ def plan(
     line = _Line(waiting, keep, conflicts)
     build: list[Ids] = []
     if not paused:
-        if passed := [each for each in line.candidates if each.result is Result.PASSED]:
+        if passed := [each for each in line.candidates if each.result is CandidateState.PASSED]:
             return Plan(_places(line, keep), land=passed[-1])
         if line.failed_at == 1:
             return Plan(_places(line, keep), refuse=(Refusal(line.ids[0], line.candidates[0]),))
@@ -155,10 +155,10 @@ def plan(
 
 
 # Two branches can hold one commit. Where they disagree, holding a merge is safer than landing it.
-_TRUST = (Result.FAILED, Result.PASSED, Result.TIMED_OUT, Result.PENDING)
+_TRUST = (CandidateState.FAILED, CandidateState.PASSED, CandidateState.TIMED_OUT, CandidateState.PENDING)
 
 
-def _live(tip: str, waiting: Sequence[Request], branches: Iterable[Candidate]) -> dict[Ids, Candidate]:
+def _live(tip: str, waiting: Sequence[Queued], branches: Iterable[Candidate]) -> dict[Ids, Candidate]:
     """The candidates that are not stale, one for each run of requests."""
     ids = {request.id for request in waiting}
     live: dict[Ids, Candidate] = {}
@@ -171,7 +171,7 @@ def _live(tip: str, waiting: Sequence[Request], branches: Iterable[Candidate]) -
 class _Line:
     """Waiting requests in the order that they would land. It is worked out lazily, since `conflicts` runs git."""
 
-    def __init__(self, waiting: Sequence[Request], live: Mapping[Ids, Candidate], conflicts: Conflicts) -> None:
+    def __init__(self, waiting: Sequence[Queued], live: Mapping[Ids, Candidate], conflicts: Conflicts) -> None:
         self.waiting, self.live, self.conflicts = waiting, live, conflicts
         self.ids: Ids = ()
         self.held: dict[int, Held] = {}
@@ -183,7 +183,9 @@ class _Line:
         while self.ids in self._built_on and self._advance():
             if self.ids in live:
                 self.candidates.append(live[self.ids])
-        failures = (each for each in self.candidates if each.result in (Result.FAILED, Result.TIMED_OUT))
+        failures = (
+            each for each in self.candidates if each.result in (CandidateState.FAILED, CandidateState.TIMED_OUT)
+        )
         self.failed_at = next((len(each.requests) for each in failures), None)
         """The length of the shortest of them that failed. One of its requests will be refused."""
         self.useful = [each for each in self.candidates if not self.failed_at or len(each.requests) <= self.failed_at]
@@ -237,8 +239,8 @@ def _speculate(line: _Line, parallel: int, batch: int) -> tuple[dict[Ids, Candid
     suspects = line.ids[: line.failed_at][-batch:] if line.failed_at else ()
     guesses = [line.without(suspect) for suspect in suspects]
     useful = {each.requests for way in (line, *guesses) for each in way.useful}
-    keep = {ids: each for ids, each in line.live.items() if each.result is not Result.PENDING or ids in useful}
-    free = max(0, parallel - sum(each.result is Result.PENDING for each in keep.values()))
+    keep = {ids: each for ids, each in line.live.items() if each.result is not CandidateState.PENDING or ids in useful}
+    free = max(0, parallel - sum(each.result is CandidateState.PENDING for each in keep.values()))
     build = line.next_candidates(free, batch)
     share = (free - len(build)) // max(1, len(guesses))
     # Equal shares first. The rest goes to the last suspect first: its guess has the fewest requests to cover.

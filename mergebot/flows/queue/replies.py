@@ -6,14 +6,14 @@ from dataclasses import replace
 from mergebot.core.decision import Blocker, Effect
 from mergebot.core.model import Repo
 from mergebot.core.text import code, codes
-from mergebot.flows.queue.plan import Held, Result
+from mergebot.flows.queue.plan import CandidateState, Held
 from mergebot.replies.common import commit_link
 
 STATES = {
-    Result.PENDING: "is being tested",
-    Result.PASSED: "has passed",
-    Result.FAILED: "has failed, and I am finding out which request caused that",
-    Result.TIMED_OUT: "has timed out, and I am finding out which request caused that",
+    CandidateState.PENDING: "is being tested",
+    CandidateState.PASSED: "has passed",
+    CandidateState.FAILED: "has failed, and I am finding out which request caused that",
+    CandidateState.TIMED_OUT: "has timed out, and I am finding out which request caused that",
 }
 TRUNK_IS_RED = "waits for trunk to be fixed, since trunk's own failure hides its result"
 MENDED_AHEAD = "fails as trunk does, though it passed with only the requests ahead."

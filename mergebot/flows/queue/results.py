@@ -13,8 +13,8 @@ from mergebot.flows.context import Context
 from mergebot.flows.evidence import workflow_files
 from mergebot.flows.evidence.gather import Subject, judge
 from mergebot.flows.queue import replies
-from mergebot.flows.queue.candidates import Branch, Entry
-from mergebot.flows.queue.plan import Result
+from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
+from mergebot.flows.queue.plan import CandidateState
 from mergebot.gate import checks
 
 _CLOCK_SLACK = timedelta(seconds=5)
@@ -22,8 +22,8 @@ _RED = (State.FAILED, State.CANCELLED)  # a run whose job ran past its time limi
 
 
 @dataclass(frozen=True)
-class Tested:
-    result: Result
+class CandidateResult:
+    result: CandidateState
     blockers: tuple[Blocker, ...]
     jobs: tuple[JobVerdict, ...]
     requests: int  # how many it holds
@@ -35,8 +35,12 @@ class Tested:
 
 
 def judge_candidate(
-    ctx: Context, branch: Branch, base: str, entries: Sequence[Entry], shorter: Sequence[Tested] = ()
-) -> Tested:
+    ctx: Context,
+    branch: CandidateBranch,
+    base: str,
+    entries: Sequence[QueueEntry],
+    shorter: Sequence[CandidateResult] = (),
+) -> CandidateResult:
     """`base` is the trunk commit that it was built on. `shorter` are the candidates that it is built on."""
     settings, last = ctx.settings.checks, entries[-1]
     runs = [
@@ -53,13 +57,15 @@ def judge_candidate(
     red = bool(refusing) and all(each.about_job for each in refusing) and _hidden_by_trunk(ctx, base, jobs)
     finished = frozenset(run.path for run in runs if run.path and run.is_over)
     if refusing and not red:
-        return Tested(Result.FAILED, blockers, jobs, len(entries), finished)
+        return CandidateResult(CandidateState.FAILED, blockers, jobs, len(entries), finished)
     late = ctx.now() - branch.made_at > settings.patience
-    result = Result.PASSED if not blockers else Result.TIMED_OUT if late else Result.PENDING
-    return Tested(result, blockers, jobs, len(entries), finished, red)
+    result = CandidateState.PASSED if not blockers else CandidateState.TIMED_OUT if late else CandidateState.PENDING
+    return CandidateResult(result, blockers, jobs, len(entries), finished, red)
 
 
-def _subject(ctx: Context, branch: Branch, base: str, runs: Sequence[Run], entries: Sequence[Entry]) -> Subject:
+def _subject(
+    ctx: Context, branch: CandidateBranch, base: str, runs: Sequence[Run], entries: Sequence[QueueEntry]
+) -> Subject:
     stack, default = entries[-1].stack, ctx.overview.default_branch
     return Subject(
         pull=entries[-1].number,
@@ -73,7 +79,7 @@ def _subject(ctx: Context, branch: Branch, base: str, runs: Sequence[Run], entri
     )
 
 
-def _own_runs(ctx: Context, branch: Branch) -> list[Run]:
+def _own_runs(ctx: Context, branch: CandidateBranch) -> list[Run]:
     """The same commit may have been a candidate before, and had its runs cancelled."""
     [runs] = ctx.runs([branch.sha])
     since = branch.made_at - _CLOCK_SLACK
@@ -102,7 +108,7 @@ def _hidden_by_trunk(ctx: Context, base: str, jobs: Sequence[JobVerdict]) -> boo
 
 
 def _absent(
-    runs: Sequence[Run], jobs: Sequence[JobVerdict], entries: Sequence[Entry], shorter: Sequence[Tested]
+    runs: Sequence[Run], jobs: Sequence[JobVerdict], entries: Sequence[QueueEntry], shorter: Sequence[CandidateResult]
 ) -> Iterator[Blocker]:
     """Lists what the candidate owes and has not shown.
 
@@ -135,14 +141,14 @@ def _absent(
                 yield replies.owed_did_not_pass(number, each.job.name)
 
 
-def _unless_mended(each: JobVerdict, shorter: Sequence[Tested]) -> JobVerdict:
+def _unless_mended(each: JobVerdict, shorter: Sequence[CandidateResult]) -> JobVerdict:
     """Once a request ahead has mended a job, trunk's failure of it excuses nothing."""
     if each.excused and each.verdict is not Verdict.FLAKY and any(one.passed(each.job.name) for one in shorter):
         return replace(each, verdict=Verdict.NEW, why=replies.MENDED_AHEAD, excuse="", unexplained=each.signatures)
     return each
 
 
-def _waived(each: JobVerdict, entries: Sequence[Entry], shorter: Sequence[Tested]) -> JobVerdict:
+def _waived(each: JobVerdict, entries: Sequence[QueueEntry], shorter: Sequence[CandidateResult]) -> JobVerdict:
     """What `-i` waived on a pull request would otherwise fail its candidate, until one with that request passes it."""
     for position, entry in enumerate(entries if each.blocks else (), 1):
         if any(one.requests >= position and one.passed(each.job.name) for one in shorter):

@@ -8,30 +8,32 @@ from mergebot.core.decision import Effect
 from mergebot.core.stack import MAX_DEPTH, Commit
 from mergebot.flows.context import Context
 from mergebot.flows.queue import candidates, plan, results
-from mergebot.flows.queue.candidates import Branch, Entry
-from mergebot.flows.queue.plan import Candidate, Ids, Result
-from mergebot.flows.queue.results import Tested
+from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
+from mergebot.flows.queue.plan import Candidate, CandidateState, Ids
+from mergebot.flows.queue.results import CandidateResult
 
 
 @dataclass(frozen=True)
-class Spot:
+class QueuePosition:
     """Where a request stands."""
 
-    entry: Entry
+    entry: QueueEntry
     position: int | None  # None while it does not pass the gate, and for a lone `merge -l`
-    branch: Branch | None = None
-    tested: Tested | None = None
+    branch: CandidateBranch | None = None
+    tested: CandidateResult | None = None
     held: plan.Held | None = None
 
 
-class Line:
-    def __init__(self, ctx: Context, tip: str, entries: Sequence[Entry], branches: Sequence[Branch]) -> None:
+class QueueState:
+    def __init__(
+        self, ctx: Context, tip: str, entries: Sequence[QueueEntry], branches: Sequence[CandidateBranch]
+    ) -> None:
         self._ctx, self.tip = ctx, tip
         self.branches = {branch.name: branch for branch in branches}
-        self.tested: dict[str, Tested] = {}
+        self.tested: dict[str, CandidateResult] = {}
         self._commits: dict[Ids, str | None] = {(): tip}
         self._verified: dict[tuple[str, int], int] = {}
-        self._holding: dict[Ids, Branch] = {}
+        self._holding: dict[Ids, CandidateBranch] = {}
         ctx.clone.fetch([branch.sha for branch in branches], trunk=tip)
         ctx.runs([branch.sha for branch in branches])
         most = sum(len(entry.stack.changes) for entry in entries) + MAX_DEPTH
@@ -43,7 +45,7 @@ class Line:
             ((self._requests_in(chains[branch]), branch) for branch in oldest_first), key=lambda pair: len(pair[0])
         )
         requests = [
-            plan.Request(id_, id_, tuple(pull.number for pull in entry.stack.pulls), entry.request.options.priority)
+            plan.Queued(id_, id_, tuple(pull.number for pull in entry.stack.pulls), entry.request.options.priority)
             for id_, entry in self.entries.items()
         ]
         self.paused = any(each.effect is Effect.HOLD for entry in entries for each in entry.decision.blockers)
@@ -57,7 +59,7 @@ class Line:
             paused=self.paused,
         )
 
-    def of(self, ids: Ids) -> list[Entry]:
+    def of(self, ids: Ids) -> list[QueueEntry]:
         return [self.entries[id_] for id_ in ids]
 
     def commit_for(self, ids: Ids) -> str | None:
@@ -69,14 +71,14 @@ class Line:
                 self._commits[ids[:length]] = onto and candidates.extend(self._ctx, onto, self.of(ahead), last)
         return self._commits[ids]
 
-    def new_branch(self, ids: Ids) -> Branch:
+    def new_branch(self, ids: Ids) -> CandidateBranch:
         self._holding[ids] = candidates.name_for(self._ctx, self.entries[ids[-1]], str(self.commit_for(ids)))
         return self._holding[ids]
 
-    def spots(self) -> list[Spot]:
+    def spots(self) -> list[QueuePosition]:
         held = [(place, self._holding.get(place.candidate or ())) for place in self.plan.places]
         return [
-            Spot(
+            QueuePosition(
                 self.entries[place.request],
                 place.position,
                 branch,
@@ -86,23 +88,23 @@ class Line:
             for place, branch in held
         ]
 
-    def recognises(self, branch: Branch) -> bool:
+    def recognises(self, branch: CandidateBranch) -> bool:
         """One that would not be would be built again on every run."""
         most = sum(len(entry.stack.changes) for entry in self.entries.values())
         return bool(self._requests_in(candidates.commits_of(self._ctx, branch, self.tip, most)))
 
-    def _candidate(self, branch: Branch, ids: Ids) -> Candidate:
+    def _candidate(self, branch: CandidateBranch, ids: Ids) -> Candidate:
         """Call it for short candidates first."""
         if not ids:
-            return Candidate(branch.name, None, (), Result.PENDING)
+            return Candidate(branch.name, None, (), CandidateState.PENDING)
         under = [self._holding[ids[:length]] for length in range(1, len(ids)) if ids[:length] in self._holding]
         tested = results.judge_candidate(
             self._ctx, branch, self.tip, self.of(ids), [self.tested[each.name] for each in under]
         )
         self.tested[branch.name] = tested
         self._holding.setdefault(ids, branch)
-        withheld = tested.result is Result.PASSED and not all(entry.passes_gate for entry in self.of(ids))
-        return Candidate(branch.name, self.tip, ids, Result.PENDING if withheld else tested.result)
+        withheld = tested.result is CandidateState.PASSED and not all(entry.passes_gate for entry in self.of(ids))
+        return Candidate(branch.name, self.tip, ids, CandidateState.PENDING if withheld else tested.result)
 
     def _requests_in(self, rest: list[Commit]) -> Ids:
         """Empty unless the commits on trunk's tip are exactly some of the requests, in the queue's order."""
@@ -120,7 +122,7 @@ class Line:
         return () if rest else ids
 
 
-def _in_order(ctx: Context, entries: Sequence[Entry], chains: Iterable[Sequence[Commit]]) -> list[Entry]:
+def _in_order(ctx: Context, entries: Sequence[QueueEntry], chains: Iterable[Sequence[Commit]]) -> list[QueueEntry]:
     """Those in a candidate keep their places, also while a late check runs. The others join once they pass the gate."""
     commits = {commit.sha: commit for chain in chains for commit in chain}
     seen = dict.fromkeys(pull for each in commits.values() for pull in message.resolved_pulls(each.message, ctx.repo))
@@ -128,5 +130,5 @@ def _in_order(ctx: Context, entries: Sequence[Entry], chains: Iterable[Sequence[
     ready = [entry for entry in entries if entry.passes_gate or entry.number in places]
     return sorted(
         ready,
-        key=lambda each: (places.get(each.number, len(places)), each.request.said.at, each.request.said.comment.id),
+        key=lambda each: (places.get(each.number, len(places)), each.request.issued.at, each.request.issued.comment.id),
     )

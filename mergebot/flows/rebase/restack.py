@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from mergebot.core import record
 from mergebot.core.model import Pull, Role
 from mergebot.core.record import Pin
-from mergebot.core.request import Said, same_person
+from mergebot.core.request import IssuedCommand, same_person
 from mergebot.core.stack import Change, Commit, Kind, Stack, ghstack_prefix, is_ghstack
 from mergebot.flows.context import Context
 from mergebot.flows.rebase import replies
-from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.git import build, history, push, undoing
 from mergebot.git.replay import Replayer
 from mergebot.github import branches, pulls
@@ -27,7 +27,7 @@ class Target:
 
 
 @dataclass
-class Plan:
+class RestackPlan:
     tips: dict[str, str] = field(default_factory=dict)  # by branch
     pins: dict[int, Pin] = field(default_factory=dict)
     moves: list[push.Move] = field(default_factory=list)
@@ -47,7 +47,7 @@ def target(ctx: Context, stack: Stack, named: str | None, forward_only: bool = F
     else:
         problem = _too_old(ctx, stack, branch, commit)
     if problem and named:
-        raise CannotError(problem)
+        raise CommandFailed(problem)
     if problem or commit is None:
         return Target(stack.trunk, stack.tip)
     now = stack.changes[0].merge_base
@@ -87,13 +87,13 @@ def _loses_an_edit(ctx: Context, change: Change, commit: str) -> bool:
     return not back.conflicts and build.as_text(clone, commit, now, back.tree).tree != tree
 
 
-def plan(ctx: Context, stack: Stack, onto: Target, said: Said) -> Plan:
-    """Raises CannotError, or push.Moved if a head is no longer the one that was read."""
+def plan(ctx: Context, stack: Stack, onto: Target, issued: IssuedCommand) -> RestackPlan:
+    """Raises CommandFailed, or push.Moved if a head is no longer the one that was read."""
     for pull in stack.pulls:
         if not pull.is_open:
-            raise CannotError(replies.is_closed(pull.number))
-        if not same_person(said.by, pull.author) and ctx.role(said.by) < Role.WRITE:
-            raise CannotError(replies.not_theirs(said.by, pull.number))
+            raise CommandFailed(replies.is_closed(pull.number))
+        if not same_person(issued.by, pull.author) and ctx.role(issued.by) < Role.WRITE:
+            raise CommandFailed(replies.not_theirs(issued.by, pull.number))
     refs = pulls.refs(ctx.api, [name for pull in stack.pulls for name in _branches(stack, pull)])
     for pull in stack.pulls:
         if not pull.from_fork and (pull.head_branch not in refs or refs[pull.head_branch].tip != pull.head):
@@ -101,19 +101,19 @@ def plan(ctx: Context, stack: Stack, onto: Target, said: Said) -> Plan:
     ctx.clone.fetch([onto.commit, *(ref.tip for ref in refs.values())])
     history.load(ctx.clone, [onto.commit, *(ref.tip for ref in refs.values())])
     build.prefetch(ctx.clone, [(change.base, change.head) for change in stack.changes], onto.commit)
-    planner = _Planner(ctx, stack, onto, refs, Replayer(ctx.clone, ctx.overview.committer, said.at))
+    planner = _Planner(ctx, stack, onto, refs, Replayer(ctx.clone, ctx.overview.committer, issued.at))
     for change in stack.changes:
         planner.add(change)
     made = planner.plan
     for pull in stack.pulls:
         if pull.from_fork and made.pins[pull.number].head != pull.head:
-            raise CannotError(replies.fork(pull, onto.branch, ctx.repo))
+            raise CommandFailed(replies.fork(pull, onto.branch, ctx.repo))
         moving = [name for name in _branches(stack, pull) if name in made.tips and made.tips[name] != refs[name].tip]
         for name in moving:
             _check_branch(ctx, name, refs[name], made.tips[name])
             made.moves.append(push.Move(f"refs/heads/{name}", refs[name].tip, made.tips[name]))
-        if moving and ctx.role(said.by) < Role.WRITE and not _owns(ctx, pull, said.by):
-            raise CannotError(replies.not_their_branch(said.by, pull.head_branch))
+        if moving and ctx.role(issued.by) < Role.WRITE and not _owns(ctx, pull, issued.by):
+            raise CommandFailed(replies.not_their_branch(issued.by, pull.head_branch))
     return made
 
 
@@ -128,7 +128,7 @@ def _check_branch(ctx: Context, name: str, ref: Ref, new: str) -> None:
     barred = not ref.may_force and not history.contains(ctx.clone, new, ref.tip)
     is_the_bots = name == ctx.settings.stable_branch or name.startswith("mergebot/queue/")
     if ctx.is_trunk(name) or is_the_bots or ref.protected or barred:
-        raise CannotError(replies.protected(name))
+        raise CommandFailed(replies.protected(name))
 
 
 def _owns(ctx: Context, pull: Pull, login: str) -> bool:
@@ -150,7 +150,7 @@ class _Planner:
     replayer: Replayer
 
     def __post_init__(self) -> None:
-        self.plan, self.clone = Plan(), self.ctx.clone
+        self.plan, self.clone = RestackPlan(), self.ctx.clone
         self.head = self.orig = self.onto.commit  # what the next change goes on
 
     def add(self, change: Change) -> None:
@@ -161,7 +161,7 @@ class _Planner:
         else:
             self.head = self.orig = self._ordinary(change)
         if build.tree_of(self.clone, self.head) == build.tree_of(self.clone, below):
-            raise CannotError(replies.empty(pull.number, self.onto.branch))
+            raise CommandFailed(replies.empty(pull.number, self.onto.branch))
         if not pull.from_fork:
             self.plan.tips[pull.head_branch] = self.head
         base = self.stack.trunk if pull is to_retarget(self.stack) else pull.base_branch
@@ -171,14 +171,14 @@ class _Planner:
 
     def _clean(self, change: Change, result: str | build.Conflict) -> str:
         if isinstance(result, build.Conflict):
-            raise CannotError(replies.conflicts(change.pull, self.onto.branch, result.paths, self.ctx.repo))
+            raise CommandFailed(replies.conflicts(change.pull, self.onto.branch, result.paths, self.ctx.repo))
         return result
 
     def _ordinary(self, change: Change) -> str:
         pull = change.pull
         every = history.beyond(self.clone, [pull.head], [*change.foreign.tips, self.onto.commit])
         if len(every) + len(change.dropped) > MAX_COMMITS or not all(commit.parents for commit in every):
-            raise CannotError(replies.too_long(pull.number, MAX_COMMITS))
+            raise CommandFailed(replies.too_long(pull.number, MAX_COMMITS))
         # What a lower one dropped would be on no branch after the rebase. As copies, they are this one's own.
         start = self._clean(change, self.replayer.commits(change.dropped, self.head, renew=True))
         merges = [commit for commit in every if len(commit.parents) > 1]
@@ -219,7 +219,7 @@ class _Planner:
             half_done = pull is to_retarget(self.stack) and orig.tree == build.tree_of(self.clone, pull.head)
             if half_done or build.same_change(self.clone, shown, (orig.parents[0], orig.sha)):
                 return orig
-        raise CannotError(replies.out_of_sync(pull.number))
+        raise CommandFailed(replies.out_of_sync(pull.number))
 
 
 def to_retarget(stack: Stack) -> Pull | None:
@@ -229,12 +229,12 @@ def to_retarget(stack: Stack) -> Pull | None:
 
 
 def carry_out(ctx: Context, stack: Stack, moves: Sequence[push.Move]) -> None:
-    """One atomic push, leased on every branch. Raises push.Moved, or CannotError with GitHub's refusal."""
+    """One atomic push, leased on every branch. Raises push.Moved, or CommandFailed with GitHub's refusal."""
     try:
         if moves:
             push.push(ctx.clone, moves)
-    except push.Rejected as error:
-        raise CannotError(common.rejected(stack.top.pull.head_branch, str(error))) from None
+    except push.PushRejected as error:
+        raise CommandFailed(common.rejected(stack.top.pull.head_branch, str(error))) from None
     finally:
         ctx.forget(*(pull.number for pull in stack.pulls))
         ctx.origs.clear()

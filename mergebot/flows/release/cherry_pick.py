@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from mergebot.core import provenance, record
 from mergebot.core.commands.grammar import CherryPick
 from mergebot.core.model import EventKind, Pull, Role
-from mergebot.core.provenance import Span
+from mergebot.core.provenance import LandedCommits
 from mergebot.core.record import Record
-from mergebot.core.request import Said
+from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Landing
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.flows.commits import bot_pulls
 from mergebot.flows.context import Context
 from mergebot.flows.release import replies, versions
 from mergebot.flows.stacks import landed_commits, relands
-from mergebot.flows.stacks.landed_commits import CannotError, Trunk
+from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
 from mergebot.git import build, ledger
 from mergebot.github import activity
 from mergebot.replies import commands, common
@@ -25,49 +25,51 @@ log = logging.getLogger(__name__)
 TRACKER = "release tracker"
 
 
-def run(ctx: Context, said: Said, command: CherryPick) -> None:
-    if ctx.role(said.by) < Role.WRITE:
-        return ctx.reply(said, commands.not_allowed("cherry-pick"))
-    original = ctx.pull(said.number)
-    branch, pick = _earlier(ctx, said, command.onto)
+def run(ctx: Context, issued: IssuedCommand, command: CherryPick) -> None:
+    if ctx.role(issued.by) < Role.WRITE:
+        return ctx.reply(issued, commands.not_allowed("cherry-pick"))
+    original = ctx.pull(issued.number)
+    branch, pick = _earlier(ctx, issued, command.onto)
     try:
-        pick = pick or _open(ctx, said, command, branch)
-    except CannotError as error:
-        return ctx.reply(said, common.failed("Cherry-pick", said.by, str(error)))
+        pick = pick or _open(ctx, issued, command, branch)
+    except CommandFailed as error:
+        return ctx.reply(issued, common.failed("Cherry-pick", issued.by, str(error)))
     bot_pulls.adopt(ctx, pick, original)
-    is_new = said.comment.url in pick.body.split()
+    is_new = issued.comment.url in pick.body.split()
     text = replies.picked(pick, is_new, _track(ctx, original, pick, command))
-    ctx.post(original, text, Record(kind="done", command=said.key, to=said.by))
+    ctx.post(original, text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _earlier(ctx: Context, said: Said, onto: str) -> tuple[str, Pull | None]:
+def _earlier(ctx: Context, issued: IssuedCommand, onto: str) -> tuple[str, Pull | None]:
     """The branch to use, and the pull request from it that already answers the command. A closed one keeps its own."""
     for attempt in itertools.count(1):
-        branch = f"mergebot/cherry-pick/{said.number}{f'-{attempt}' * (attempt > 1)}/{onto}"
+        branch = f"mergebot/cherry-pick/{issued.number}{f'-{attempt}' * (attempt > 1)}/{onto}"
         pick = relands.find_bot_pull(ctx, branch)
-        if pick is None or pick.is_open or any(event.at > said.at for event in pick.events_of(EventKind.CLOSED)):
+        if pick is None or pick.is_open or any(event.at > issued.at for event in pick.events_of(EventKind.CLOSED)):
             break
     return branch, pick
 
 
-def _open(ctx: Context, said: Said, command: CherryPick, branch: str) -> Pull:
-    original, onto = ctx.pull(said.number), ctx.tip(command.onto)
+def _open(ctx: Context, issued: IssuedCommand, command: CherryPick, branch: str) -> Pull:
+    original, onto = ctx.pull(issued.number), ctx.tip(command.onto)
     if onto is None:
-        raise CannotError(common.no_branch(command.onto))
+        raise CommandFailed(common.no_branch(command.onto))
     trunk, landed = landed_commits.locate(ctx, original)
     landing = ledger.standing(landed)
     if landing is None:
-        raise CannotError(replies.was_reverted(original.number) if landed else common.not_landed(trunk.name))
+        raise CommandFailed(replies.was_reverted(original.number) if landed else common.not_landed(trunk.name))
     ctx.clone.fetch([onto])
     wanted = [*_below(ctx, landing, trunk), landing] if command.stack else [landing]
     inherited = ctx.landed_on(onto, [ctx.pull(each.pull) for each in wanted]).values()
     there = {each.commit.sha for landings in inherited for each in landings if not each.revert}
     there.update(ledger.picked(ctx.clone, onto, trunk.tip))
     missing = [each for each in wanted if each.commit.sha not in there]
-    head, taken = _build(ctx, said, command, onto, [landed_commits.span_of(ctx, each) for each in missing])
+    head, taken = _build(ctx, issued, command, onto, [landed_commits.span_of(ctx, each) for each in missing])
     if not taken:
-        raise CannotError(common.has_already(command.onto, [each.pull for each in wanted]))
-    pick = bot_pulls.create(ctx, branch, head, command.onto, *replies.pick_description(original, taken, said, command))
+        raise CommandFailed(common.has_already(command.onto, [each.pull for each in wanted]))
+    pick = bot_pulls.create(
+        ctx, branch, head, command.onto, *replies.pick_description(original, taken, issued, command)
+    )
     log.info("#%d: cherry-picked onto %s as #%d", original.number, command.onto, pick.number)
     return pick
 
@@ -77,11 +79,13 @@ def _below(ctx: Context, landing: Landing, trunk: Trunk) -> list[Landing]:
     landed = ctx.landed_on(trunk.tip, below)
     standing = {number: ledger.standing(each) for number, each in landed.items()}
     if gone := [number for number, each in standing.items() if landed[number] and each is None]:
-        raise CannotError(replies.was_reverted(gone[0]))
+        raise CommandFailed(replies.was_reverted(gone[0]))
     return list(filter(None, standing.values()))  # one with no landing made no commit, as trunk had its change
 
 
-def _build(ctx: Context, said: Said, command: CherryPick, onto: str, every: Sequence[Span]) -> tuple[str, list[Span]]:
+def _build(
+    ctx: Context, issued: IssuedCommand, command: CherryPick, onto: str, every: Sequence[LandedCommits]
+) -> tuple[str, list[LandedCommits]]:
     """The last commit, and the landings that needed one."""
     if every:
         build.prefetch(ctx.clone, [(span.base, span.head) for span in every], onto)
@@ -89,11 +93,11 @@ def _build(ctx: Context, said: Said, command: CherryPick, onto: str, every: Sequ
     for span in every:
         tree = build.apply(ctx.clone, span.base, span.head, was)
         if isinstance(tree, build.Conflict):
-            raise CannotError(replies.pick_conflicts(span, every, tree.paths, command))
+            raise CommandFailed(replies.pick_conflicts(span, every, tree.paths, command))
         if tree != was:
             text, first = provenance.pick_message(span), span.written[0]
             head = build.commit(
-                ctx.clone, tree, [head], text, ctx.overview.committer, said.at, first.author, first.authored_at
+                ctx.clone, tree, [head], text, ctx.overview.committer, issued.at, first.author, first.authored_at
             )
             taken.append(span)
         was = tree
@@ -113,7 +117,7 @@ def _track(ctx: Context, original: Pull, pick: Pull, command: CherryPick) -> str
             ctx.post(
                 tracker, replies.tracked(original, pick, command), Record(kind="tracked", names=[str(pick.number)])
             )
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
         return replies.not_tracked(tracker.number, str(error))

@@ -7,7 +7,7 @@ from mergebot.core.stack import Commit
 from mergebot.errors import MergebotError
 from mergebot.flows.context import Context
 from mergebot.flows.release import notes_format
-from mergebot.flows.release.notes_format import Entry, Notes
+from mergebot.flows.release.notes_format import Notes, NotesEntry
 from mergebot.git import history, ledger
 from mergebot.github import activity, releases
 
@@ -43,12 +43,16 @@ def read(ctx: Context, start: str, end: str) -> Notes:
     # The commits inside a pull request that was merged with a merge commit are no changes of their own.
     on_trunk = set(history.first_parents(ctx.clone, last, len(commits)))
 
-    def entries(commit: Commit) -> list[Entry]:
+    def entries(commit: Commit) -> list[NotesEntry]:
         pulls = [briefs[number] for number in named[commit.sha] if number in briefs]
         if pulls or commit.sha not in on_trunk:
-            return [Entry(each.title, each.author, each.url, commit.sha, each.number, each.labels) for each in pulls]
+            return [
+                NotesEntry(each.title, each.author, each.url, commit.sha, each.number, each.labels) for each in pulls
+            ]
         return [
-            Entry(commit.message.partition("\n")[0], commit.author.name, ctx.repo.commit_url(commit.sha), commit.sha)
+            NotesEntry(
+                commit.message.partition("\n")[0], commit.author.name, ctx.repo.commit_url(commit.sha), commit.sha
+            )
         ]
 
     once = {entry.number or entry.commit: entry for commit in landed for entry in entries(commit)}

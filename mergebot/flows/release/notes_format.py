@@ -14,7 +14,7 @@ _SPANS = re.compile(r"(?<!`)`([^`]+)`(?!`)|(?<!\w)(@[\w/-]+)")
 
 
 @dataclass(frozen=True)
-class Entry:
+class NotesEntry:
     title: str
     author: str  # a login; or, for a commit without a pull request, a name
     url: str
@@ -25,10 +25,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Notes:
-    categories: dict[str, list[Entry]]
-    unlabelled: list[Entry]
-    reverts: list[Entry]  # of changes from before the range, which users may already have
-    commits: list[Entry]  # that came without a pull request
+    categories: dict[str, list[NotesEntry]]
+    unlabelled: list[NotesEntry]
+    reverts: list[NotesEntry]  # of changes from before the range, which users may already have
+    commits: list[NotesEntry]  # that came without a pull request
 
 
 def pulls_of(text: str, repo: Repo) -> list[int]:
@@ -37,7 +37,7 @@ def pulls_of(text: str, repo: Repo) -> list[int]:
     return message.resolved_pulls(text, repo) or ([int(match[1] or match[2])] if match else [])
 
 
-def group(landed: Iterable[Entry], reverts: Sequence[Entry], settings: ReleaseNotes) -> Notes:
+def group(landed: Iterable[NotesEntry], reverts: Sequence[NotesEntry], settings: ReleaseNotes) -> Notes:
     """An exempt label wins over a category. A change with two categories is listed under both."""
     notes = Notes({}, [], list(reverts), [])
     for entry in landed:
@@ -70,7 +70,7 @@ def markdown(notes: Notes, repo: Repo) -> str:
     return "\n\n".join(sections or ["No changes to note."]) + "\n"
 
 
-def _line(entry: Entry, repo: Repo) -> str:
+def _line(entry: NotesEntry, repo: Repo) -> str:
     if entry.number is None:
         return f"- {_text(entry.title)} ({link(entry.commit[:7], entry.url)}) by {_text(entry.author)}"
     profile = f"apps/{entry.author.removesuffix('[bot]')}" if entry.author.endswith("[bot]") else entry.author

@@ -70,7 +70,7 @@ def _delete(ctx: Context, batch: Sequence[Spent]) -> str | None:
         push.push(ctx.clone, [push.Move(f"refs/heads/{name}", tip, None) for each in batch for name, tip in each.tips])
     except push.Moved:
         return "someone pushed to them meanwhile"
-    except push.Rejected as error:
+    except push.PushRejected as error:
         if "denied" in str(error):
             raise MergebotError(f"GitHub said: {error} Pruning needs a token with write access.") from None
         return f"GitHub said: {error}"

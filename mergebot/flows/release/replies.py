@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mergebot.core import provenance
 from mergebot.core.commands.grammar import CherryPick
 from mergebot.core.model import Pull
-from mergebot.core.provenance import Span
-from mergebot.core.request import Said
+from mergebot.core.provenance import LandedCommits
+from mergebot.core.request import IssuedCommand
 from mergebot.core.text import code, link, pulls
 from mergebot.replies.common import conflicts, github_said
 
@@ -15,7 +15,9 @@ def was_reverted(number: int) -> str:
     return f"#{number} has been reverted on trunk. Land it again first."
 
 
-def pick_conflicts(span: Span, every: Sequence[Span], paths: Sequence[str], command: CherryPick) -> str:
+def pick_conflicts(
+    span: LandedCommits, every: Sequence[LandedCommits], paths: Sequence[str], command: CherryPick
+) -> str:
     flag = "-m 1 " * any(len(each.landing.commit.parents) > 1 for each in every)
     shas = " ".join(sha for each in every for sha in each.shas)
     text = conflicts(span.pull.number, command.onto, paths)
@@ -29,9 +31,11 @@ def _why(command: CherryPick) -> str:
     return f"Class: `{command.classification}`.{f' Issue: {fixes}' if fixes else ''}"
 
 
-def pick_description(original: Pull, taken: Sequence[Span], said: Said, command: CherryPick) -> tuple[str, str]:
+def pick_description(
+    original: Pull, taken: Sequence[LandedCommits], issued: IssuedCommand, command: CherryPick
+) -> tuple[str, str]:
     numbers = pulls(span.pull.number for span in taken)
-    intro = f"Takes {numbers} to {code(command.onto)}, as {code(said.by)} asked in {said.comment.url}"
+    intro = f"Takes {numbers} to {code(command.onto)}, as {code(issued.by)} asked in {issued.comment.url}"
     return f"[{command.onto}] {original.title}", f"{intro}\n\n{_why(command)}\n\n{provenance.source_lines(taken)}"
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from mergebot.core import message, provenance, record
 from mergebot.core.model import Pull
 from mergebot.core.record import Record
-from mergebot.core.request import Said
+from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing, ghstack_prefix
-from mergebot.errors import Refused
+from mergebot.errors import ApiRefused
 from mergebot.flows.context import Context
 from mergebot.flows.revert import dependants, reland, replies
 from mergebot.flows.stacks import landed_commits
-from mergebot.flows.stacks.landed_commits import CannotError, Trunk
+from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
 from mergebot.git import ledger
 from mergebot.github import writes
 from mergebot.replies import common
@@ -25,7 +25,7 @@ class _Undone:
     is_back: bool  # it has landed again since
 
 
-def finish(ctx: Context, trunk: Trunk, url: str, said: Said | None) -> None:
+def finish(ctx: Context, trunk: Trunk, url: str, issued: IssuedCommand | None) -> None:
     """For the reverts that the comment at `url` asked for. A pull request's comment comes last, and marks it done."""
     reverts = ledger.reverts_asked_in(ctx.clone, trunk.tip, url)
     every = _undone(ctx, trunk, reverts)
@@ -46,16 +46,16 @@ def finish(ctx: Context, trunk: Trunk, url: str, said: Said | None) -> None:
     ]
     ctx.send(*(writes.unlabel(pull, ids) for pull, ids in stale if ids))
     commits = {each.landing.pull: each.revert for each in every}
-    for pull in sorted(todo, key=lambda pull: bool(said and pull.number == said.number)):
+    for pull in sorted(todo, key=lambda pull: bool(issued and pull.number == issued.number)):
         if not pull.has_label(labels.reverted):
             ctx.send(writes.label(pull, ctx.own_label(labels.reverted)))
         told = Record(kind="reverted", commit=commits[pull.number].sha)
-        if said and pull.number == said.number:
-            told = told.model_copy(update={"command": said.key, "to": said.by})
+        if issued and pull.number == issued.number:
+            told = told.model_copy(update={"command": issued.key, "to": issued.by})
         ctx.post(pull, replies.reverted(pull, commits, url, news[pull.number], ctx.repo), told)
-    if said and said.number not in news:
-        text = replies.already_reverted(commits.get(said.number, reverts[0]).sha, [], ctx.repo)
-        ctx.post(ctx.pull(said.number), text, Record(kind="done", command=said.key, to=said.by))
+    if issued and issued.number not in news:
+        text = replies.already_reverted(commits.get(issued.number, reverts[0]).sha, [], ctx.repo)
+        ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
 
 
 def _undone(ctx: Context, trunk: Trunk, reverts: list[Commit]) -> list[_Undone]:
@@ -90,9 +90,9 @@ def _revive(ctx: Context, undone: _Undone, trunk: str, tip: str, successors: dic
         span = landed_commits.span_of(ctx, undone.landing)
         base, onto = _footing(below, successors) or (trunk, tip)
         successors[pull.number] = reland.propose(ctx, span, undone.revert, base, onto)
-    except CannotError as error:
+    except CommandFailed as error:
         return replies.no_reland(str(error), undone.revert.sha)
-    except Refused as error:
+    except ApiRefused as error:
         if error.status == 401:
             raise
         return replies.no_reland(common.github_said(str(error)), undone.revert.sha)
@@ -102,7 +102,7 @@ def _revive(ctx: Context, undone: _Undone, trunk: str, tip: str, successors: dic
 def _reopen(ctx: Context, pull: Pull) -> bool:
     try:
         ctx.send(writes.reopen(pull))
-    except Refused as error:  # a branch of its was deleted or force-pushed
+    except ApiRefused as error:  # a branch of its was deleted or force-pushed
         if error.status == 401:
             raise
     return ctx.pull(pull.number).is_open

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from mergebot.core import provenance
 from mergebot.core.commands.grammar import Revert
 from mergebot.core.model import Pull, Role
-from mergebot.core.provenance import Span
+from mergebot.core.provenance import LandedCommits
 from mergebot.core.record import Record
-from mergebot.core.request import Said, commands_on, is_answered
+from mergebot.core.request import IssuedCommand, commands_on, is_answered
 from mergebot.core.stack import Landing
 from mergebot.errors import Unavailable
 from mergebot.flows.commits import signing
@@ -17,7 +17,7 @@ from mergebot.flows.commits.protection import protection_of, signature_blocker
 from mergebot.flows.context import Context
 from mergebot.flows.revert import cleanup, dependants, replies
 from mergebot.flows.stacks import landed_commits
-from mergebot.flows.stacks.landed_commits import CannotError, Trunk
+from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
 from mergebot.git import build, history, ledger, push
 from mergebot.github import activity, branches
 from mergebot.github.activity import Logged
@@ -28,105 +28,109 @@ _ROUNDS = 6  # pushes that may lose a race before the revert is left to the next
 _IN_THE_WAY = 10  # later commits that a conflict names
 
 
-def run(ctx: Context, said: Said, command: Revert) -> None:
+def run(ctx: Context, issued: IssuedCommand, command: Revert) -> None:
     try:
         for _ in range(_ROUNDS):
-            if ctx.role(said.by) < Role.WRITE:
-                return ctx.reply(said, commands.not_allowed("revert"))
-            if _attempt(ctx, said, command):
+            if ctx.role(issued.by) < Role.WRITE:
+                return ctx.reply(issued, commands.not_allowed("revert"))
+            if _attempt(ctx, issued, command):
                 return
             ctx.refresh()
-            if not _still_asked(ctx, said):
+            if not _still_asked(ctx, issued):
                 return
-    except CannotError as error:
-        return ctx.reply(said, common.failed("Revert", said.by, str(error)))
-    raise Unavailable(f"Trunk kept moving under the revert of #{said.number}. The next run tries again.")
+    except CommandFailed as error:
+        return ctx.reply(issued, common.failed("Revert", issued.by, str(error)))
+    raise Unavailable(f"Trunk kept moving under the revert of #{issued.number}. The next run tries again.")
 
 
-def _still_asked(ctx: Context, said: Said) -> bool:
+def _still_asked(ctx: Context, issued: IssuedCommand) -> bool:
     """False once the command is edited or deleted, or another run has answered it."""
-    pull = ctx.pull(said.number)
+    pull = ctx.pull(issued.number)
     now = commands_on(pull, ctx.settings, ctx.me)
-    return any(each.key == said.key and not is_answered(each, pull) for each in now)
+    return any(each.key == issued.key and not is_answered(each, pull) for each in now)
 
 
-def _attempt(ctx: Context, said: Said, command: Revert) -> bool:
+def _attempt(ctx: Context, issued: IssuedCommand, command: Revert) -> bool:
     """False if trunk moved first, or a rate limit has aged what was read."""
-    pull = ctx.pull(said.number)
+    pull = ctx.pull(issued.number)
     trunk, landed = landed_commits.locate(ctx, pull)
     standing = [each for each in landed if each.revert is None]
-    if ledger.reverts_asked_in(ctx.clone, trunk.tip, said.comment.url):  # a run was killed after its push
-        cleanup.finish(ctx, trunk, said.comment.url, said)
+    if ledger.reverts_asked_in(ctx.clone, trunk.tip, issued.comment.url):  # a run was killed after its push
+        cleanup.finish(ctx, trunk, issued.comment.url, issued)
         return True
     if not landed:
-        raise CannotError(common.not_landed(trunk.name))
+        raise CommandFailed(common.not_landed(trunk.name))
     above = dependants.above(ctx, trunk.tip, pull, landed)
     if not standing:
-        _repeat(ctx, said, trunk, landed[-1], above)
+        _repeat(ctx, issued, trunk, landed[-1], above)
         return True
     every = ledger.in_order(ctx.clone, [*standing, *above])
-    if late := _landed_since(ctx, said, trunk, every):
-        raise CannotError(replies.landed_since(late))
+    if late := _landed_since(ctx, issued, trunk, every):
+        raise CommandFailed(replies.landed_since(late))
     ctx.threads([each.pull for each in every])
     top_first = [landed_commits.span_of(ctx, each) for each in reversed(every)]
-    _check_protection(ctx, said, command, trunk.name, top_first)
-    top = _build(ctx, said, command, trunk, top_first)
+    _check_protection(ctx, issued, command, trunk.name, top_first)
+    top = _build(ctx, issued, command, trunk, top_first)
     if not ctx.is_fresh:
         return False
     try:
         push.advance(ctx.clone, trunk.name, trunk.tip, top)
     except push.Moved:
         return False
-    except push.Rejected as error:
-        raise CannotError(common.rejected(trunk.name, str(error))) from None
+    except push.PushRejected as error:
+        raise CommandFailed(common.rejected(trunk.name, str(error))) from None
     log.info("reverted %s on %s", ", ".join(f"#{each.pull}" for each in reversed(every)), trunk.name)
     ctx.refresh()  # whatever else this run does must see trunk as it is now
-    cleanup.finish(ctx, Trunk(trunk.name, top), said.comment.url, said)
+    cleanup.finish(ctx, Trunk(trunk.name, top), issued.comment.url, issued)
     return True
 
 
-def _check_protection(ctx: Context, said: Said, command: Revert, trunk: str, top_first: Sequence[Span]) -> None:
+def _check_protection(
+    ctx: Context, issued: IssuedCommand, command: Revert, trunk: str, top_first: Sequence[LandedCommits]
+) -> None:
     """Rules about what trunk may hold apply to a revert. Those about CI and review do not, or a red trunk stays red."""
     protection = protection_of(ctx, trunk)
     if "lock_branch" in protection.unsupported:
-        raise CannotError(replies.locked(trunk))
-    if ctx.role(said.by) < Role.MAINTAIN and protection.requires_review:
-        raise CannotError(replies.needs_maintainer(trunk))
+        raise CommandFailed(replies.locked(trunk))
+    if ctx.role(issued.by) < Role.MAINTAIN and protection.requires_review:
+        raise CommandFailed(replies.needs_maintainer(trunk))
     if unsigned := signature_blocker(ctx, trunk):
-        raise CannotError(f"{unsigned.reason} {unsigned.remedy}")
-    messages = [provenance.revert_message(span, said, command, ctx.repo).rstrip("\n") for span in top_first]
+        raise CommandFailed(f"{unsigned.reason} {unsigned.remedy}")
+    messages = [provenance.revert_message(span, issued, command, ctx.repo).rstrip("\n") for span in top_first]
     for rule in protection.patterns:
         for text in messages if rule.part == "message" else [signing.committer(ctx).email]:  # it is the author too
             if not rule.allows(text):
-                raise CannotError(replies.breaks_pattern(trunk, rule, text, top_first))
+                raise CommandFailed(replies.breaks_pattern(trunk, rule, text, top_first))
 
 
-def _repeat(ctx: Context, said: Said, trunk: Trunk, landing: Landing, above: Sequence[Landing]) -> None:
+def _repeat(ctx: Context, issued: IssuedCommand, trunk: Trunk, landing: Landing, above: Sequence[Landing]) -> None:
     assert landing.revert
     if url := provenance.asked_in(landing.revert.message):
         cleanup.finish(ctx, trunk, url, None)
     text = replies.already_reverted(landing.revert.sha, [each.pull for each in above], ctx.repo)
-    ctx.post(ctx.pull(said.number), text, Record(kind="done", command=said.key, to=said.by))
+    ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _landed_since(ctx: Context, said: Said, trunk: Trunk, every: Sequence[Landing]) -> list[int]:
+def _landed_since(ctx: Context, issued: IssuedCommand, trunk: Trunk, every: Sequence[Landing]) -> list[int]:
     """Those that reached trunk after the command. A commit's date counts only where GitHub's activity is silent."""
     pushes = branches.pushes(ctx.api, str(ctx.repo), trunk.name)
     newest = next(pushes, None)
     since = list(
-        itertools.takewhile(lambda push: push.at > said.at, itertools.chain([newest] if newest else [], pushes))
+        itertools.takewhile(lambda push: push.at > issued.at, itertools.chain([newest] if newest else [], pushes))
     )
     then = since[-1].before if since else newest.after if newest else None
     late = []
     for each in every:
         if then and history.contains(ctx.clone, then, each.commit.sha):
             continue
-        if (then and since and not ctx.clone.absent([then])) or each.commit.committed_at > said.at:
+        if (then and since and not ctx.clone.absent([then])) or each.commit.committed_at > issued.at:
             late.append(each.pull)
     return late
 
 
-def _build(ctx: Context, said: Said, command: Revert, trunk: Trunk, top_first: Sequence[Span]) -> str:
+def _build(
+    ctx: Context, issued: IssuedCommand, command: Revert, trunk: Trunk, top_first: Sequence[LandedCommits]
+) -> str:
     """A change that is already gone still gets its commit, because that is the record of the revert."""
     build.prefetch(ctx.clone, [(span.head, span.base) for span in top_first], trunk.tip)
     parent, tree = trunk.tip, build.tree_of(ctx.clone, trunk.tip)
@@ -138,15 +142,15 @@ def _build(ctx: Context, said: Said, command: Revert, trunk: Trunk, top_first: S
             touched = [*undone.paths[:100], *_gone(ctx, span, trunk)[:100]]
             later = history.log(ctx.clone, "--first-parent", trunk.tip, f"^{span.head}", paths=touched)
             in_the_way = [each for each in reversed(later) if each.sha not in ours]
-            raise CannotError(
+            raise CommandFailed(
                 replies.revert_conflicts(span, top_first, undone.paths, in_the_way, _IN_THE_WAY, ctx.repo)
             )
         tree = undone
-        parent = signing.trunk_commit(ctx, tree, parent, provenance.revert_message(span, said, command, ctx.repo))
+        parent = signing.trunk_commit(ctx, tree, parent, provenance.revert_message(span, issued, command, ctx.repo))
     return parent
 
 
-def _gone(ctx: Context, span: Span, trunk: Trunk) -> list[str]:
+def _gone(ctx: Context, span: LandedCommits, trunk: Trunk) -> list[str]:
     deleted = {edit.path for edit in history.edits(ctx.clone, span.head, trunk.tip) if not int(edit.modes[1])}
     return [edit.path for edit in history.edits(ctx.clone, span.base, span.head) if edit.path in deleted]
 

@@ -9,7 +9,7 @@ from mergebot.core.stack import Landing, head_behind, is_ghstack
 from mergebot.flows.context import Context
 from mergebot.flows.revert import replies
 from mergebot.flows.stacks import relands
-from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.flows.stacks.lower_pulls import Lineage
 from mergebot.git import history, ledger
 from mergebot.github import pulls
@@ -20,7 +20,7 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 def above(ctx: Context, tip: str, pull: Pull, landings: Sequence[Landing]) -> list[Landing]:
-    """Gives the standing landings of those above it, or above one another. Raises CannotError.
+    """Gives the standing landings of those above it, or above one another. Raises CommandFailed.
 
     The bot's commits name what they depend on. For those that landed in another way, GitHub shows their former bases.
     """
@@ -56,7 +56,7 @@ def ever_below(ctx: Context, tip: str, pull: Pull) -> list[int]:
 def _updated_since(ctx: Context, pull: Pull, since: datetime) -> list[Based]:
     recent = list(itertools.islice(pulls.updated_since(ctx.api, since), MAX_SEARCHED + 1))
     if len(recent) > MAX_SEARCHED:
-        raise CannotError(replies.too_old(pull.number, MAX_SEARCHED))
+        raise CommandFailed(replies.too_old(pull.number, MAX_SEARCHED))
     return recent
 
 

@@ -2,20 +2,20 @@
 
 from mergebot.core import provenance
 from mergebot.core.model import Pull
-from mergebot.core.provenance import Span
+from mergebot.core.provenance import LandedCommits
 from mergebot.core.stack import Commit
 from mergebot.flows.commits import bot_pulls
 from mergebot.flows.context import Context
 from mergebot.flows.revert import replies
 from mergebot.flows.stacks import relands
-from mergebot.flows.stacks.landed_commits import CannotError
+from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.flows.stacks.relands import reland_branch
 from mergebot.git import build
 from mergebot.replies import common
 
 
-def propose(ctx: Context, span: Span, revert: Commit, base: str, onto: str) -> Pull:
-    """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CannotError."""
+def propose(ctx: Context, span: LandedCommits, revert: Commit, base: str, onto: str) -> Pull:
+    """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CommandFailed."""
     original = span.pull
     branch = reland_branch(original, revert)
     pull = relands.find_bot_pull(ctx, branch)
@@ -24,9 +24,9 @@ def propose(ctx: Context, span: Span, revert: Commit, base: str, onto: str) -> P
         was = build.tree_of(ctx.clone, onto)
         tree = build.apply(ctx.clone, span.base, span.head, was)
         if isinstance(tree, build.Conflict):
-            raise CannotError(common.conflicts(original.number, base, tree.paths))
+            raise CommandFailed(common.conflicts(original.number, base, tree.paths))
         if tree == was:
-            raise CannotError(common.has_already(base, [original.number]))
+            raise CommandFailed(common.has_already(base, [original.number]))
         text, first = provenance.reland_message(span, ctx.repo), span.written[0]
         committer = ctx.overview.committer
         head = build.commit(

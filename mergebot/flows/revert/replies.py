@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from mergebot.core import description, provenance
 from mergebot.core.model import Pull, Repo
 from mergebot.core.protection import CommitPattern
-from mergebot.core.provenance import Span
+from mergebot.core.provenance import LandedCommits
 from mergebot.core.stack import Commit
 from mergebot.core.text import code, codes, link, pulls
 from mergebot.replies.common import (
@@ -34,7 +34,7 @@ def locked(trunk: str) -> str:
     return f"{code(trunk)} is read-only by the rule `lock_branch`. Have an admin unlock it, and ask again."
 
 
-def breaks_pattern(trunk: str, rule: CommitPattern, text: str, spans: Sequence[Span]) -> str:
+def breaks_pattern(trunk: str, rule: CommitPattern, text: str, spans: Sequence[LandedCommits]) -> str:
     test = f"{'must not match' if rule.negate else 'must match'} {code(f'{rule.operator}: {rule.pattern}')}"
     remedy = "Reword the reason if that helps" if rule.part == "message" else "Set the bot's `MERGEBOT_COMMITTER`"
     return (
@@ -43,7 +43,7 @@ def breaks_pattern(trunk: str, rule: CommitPattern, text: str, spans: Sequence[S
     )
 
 
-def _revert_by_hand(top_first: Sequence[Span]) -> str:
+def _revert_by_hand(top_first: Sequence[LandedCommits]) -> str:
     flag = "-m 1 " * any(len(each.landing.commit.parents) > 1 for each in top_first)
     return code(f"git revert {flag}{' '.join(sha for each in top_first for sha in each.shas[::-1])}", 9000)
 
@@ -53,7 +53,12 @@ def landed_since(numbers: Sequence[int]) -> str:
 
 
 def revert_conflicts(
-    span: Span, every: Sequence[Span], paths: Sequence[str], later: Sequence[Commit], most: int, repo: Repo
+    span: LandedCommits,
+    every: Sequence[LandedCommits],
+    paths: Sequence[str],
+    later: Sequence[Commit],
+    most: int,
+    repo: Repo,
 ) -> str:
     parts = [f"The revert of #{span.pull.number} conflicts in {codes(paths, 20)}."]
     if later:
@@ -107,7 +112,7 @@ def no_reland(why: str, revert: str) -> str:
     )
 
 
-def reland_description(span: Span, revert: str) -> tuple[str, str]:
+def reland_description(span: LandedCommits, revert: str) -> tuple[str, str]:
     original = span.pull
     intro = f"Relands #{original.number}, which {revert} reverted."
     # In the bot's name, a mention would notify people again, and teams that its writer could not reach.

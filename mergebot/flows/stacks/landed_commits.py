@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mergebot.core import message, record
 from mergebot.core.model import Pull
-from mergebot.core.provenance import Span
+from mergebot.core.provenance import LandedCommits
 from mergebot.core.stack import MAX_DEPTH, Commit, Landing, head_behind, is_ghstack
 from mergebot.flows.context import Context
 from mergebot.git import history, ledger
@@ -16,7 +16,7 @@ from mergebot.replies import common
 _PICK = re.compile(r"mergebot/cherry-pick/\d+(?:-\d+)?/(.+)")
 
 
-class CannotError(Exception):
+class CommandFailed(Exception):
     """A history command cannot be carried out, and has changed nothing. The text is Markdown for its answer."""
 
 
@@ -54,21 +54,23 @@ def _trunk_of(ctx: Context, pull: Pull) -> Trunk:
     return trunk
 
 
-def span_of(ctx: Context, landing: Landing) -> Span:
-    """Raises CannotError if it is not clear which commits are the pull request's."""
+def span_of(ctx: Context, landing: Landing) -> LandedCommits:
+    """Raises CommandFailed if it is not clear which commits are the pull request's."""
     pull, commit = ctx.pull(landing.pull), landing.commit
     if not commit.parents:
-        raise CannotError(common.unclear_landing(pull.number))
-    alone = Span(pull, landing, commit.parents[0], (commit.sha,), (commit,))
+        raise CommandFailed(common.unclear_landing(pull.number))
+    alone = LandedCommits(pull, landing, commit.parents[0], (commit.sha,), (commit,))
     if commit.sha != pull.merge_commit:
         return alone
     if commit.parents[1:] == (pull.head,):  # a merge commit, whose author only pressed a button
         own = history.log(ctx.clone, "--no-merges", "--topo-order", pull.head, f"^{commit.parents[0]}")
-        return Span(pull, landing, commit.parents[0], (commit.sha,), tuple(own[::-1]) or (commit,))
+        return LandedCommits(pull, landing, commit.parents[0], (commit.sha,), tuple(own[::-1]) or (commit,))
     if pull.number in message.resolved_pulls(commit.message, ctx.repo) and commit.sha != pull.head:
         return alone  # the bot's own squash
     if commit.sha != pull.head and (len(commit.parents) > 1 or history.contains(ctx.clone, commit.sha, pull.head)):
-        raise CannotError(common.unclear_landing(pull.number))  # it came in under something else, which this commit is
+        raise CommandFailed(
+            common.unclear_landing(pull.number)
+        )  # it came in under something else, which this commit is
     own = _commits(ctx, pull)
     if commit.sha == pull.head:
         return _fast_forwarded(ctx, alone, own)
@@ -82,20 +84,20 @@ def _commits(ctx: Context, pull: Pull) -> list[Commit]:
     except Missing:
         shas = None
     if not shas:
-        raise CannotError(common.unclear_landing(pull.number))
+        raise CommandFailed(common.unclear_landing(pull.number))
     return history.log(ctx.clone, "--no-walk=unsorted", *shas)
 
 
-def _fast_forwarded(ctx: Context, alone: Span, own: list[Commit]) -> Span:
+def _fast_forwarded(ctx: Context, alone: LandedCommits, own: list[Commit]) -> LandedCommits:
     """Its head itself was pushed to trunk. Its change starts at the newest trunk commit that it was built on."""
     base = history.footing(ctx.clone, own)
     if base is None:
-        raise CannotError(common.unclear_landing(alone.pull.number))
+        raise CommandFailed(common.unclear_landing(alone.pull.number))
     written = tuple(commit for commit in own if len(commit.parents) == 1) or alone.written
-    return Span(alone.pull, alone.landing, base, tuple(commit.sha for commit in own), written)
+    return LandedCommits(alone.pull, alone.landing, base, tuple(commit.sha for commit in own), written)
 
 
-def _rebased(ctx: Context, alone: Span, own: list[Commit]) -> Span:
+def _rebased(ctx: Context, alone: LandedCommits, own: list[Commit]) -> LandedCommits:
     """GitHub names only the last commit of a "Rebase and merge". Each keeps its author, date and message."""
     left = [(commit.author, commit.authored_at, commit.message.strip()) for commit in own]
     copies: list[Commit] = []
@@ -107,4 +109,6 @@ def _rebased(ctx: Context, alone: Span, own: list[Commit]) -> Span:
         copies.insert(0, commit)
     if not copies:
         return alone  # a squash
-    return Span(alone.pull, alone.landing, copies[0].parents[0], tuple(each.sha for each in copies), tuple(copies))
+    return LandedCommits(
+        alone.pull, alone.landing, copies[0].parents[0], tuple(each.sha for each in copies), tuple(copies)
+    )

@@ -146,7 +146,7 @@ class StackPast:
             return None
         try:
             earlier = landed_commits.span_of(self.ctx, landing).shas[:-1]
-        except landed_commits.CannotError:
+        except landed_commits.CommandFailed:
             return None
         return ledger.revert_of_any(self.ctx.clone, self.ctx.repo, self.tip, pull, earlier)
 

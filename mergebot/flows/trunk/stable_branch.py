@@ -35,7 +35,7 @@ def advance(ctx: Context) -> None:
         log.info("moved %s to %s", branch, new[:7])
     except push.Moved:
         log.info("%s was moved meanwhile.", branch)
-    except push.Rejected as error:
+    except push.PushRejected as error:
         log.warning("GitHub would not move %s: %s Put the App on that rule's bypass list.", branch, error)
 
 

@@ -16,7 +16,7 @@ MOST_BYTES = 64_000_000
 _CELL_BYTES = 350
 
 
-class Key(NamedTuple):
+class PageKey(NamedTuple):
     repo: int  # its id, since a name can pass to another repository
     pull: int | None = None
 
@@ -41,21 +41,21 @@ class Page:
         return len(self.html) + _CELL_BYTES * sum(len(column.cells) for column in self.columns)
 
 
-class Cache:
+class PageCache:
     """Safe to share between threads. The page used least recently goes first."""
 
     def __init__(self) -> None:
-        self._pages: OrderedDict[Key, Page] = OrderedDict()
+        self._pages: OrderedDict[PageKey, Page] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()
 
-    def get(self, key: Key) -> Page | None:
+    def get(self, key: PageKey) -> Page | None:
         with self._lock:
             if key in self._pages:
                 self._pages.move_to_end(key)
             return self._pages.get(key)
 
-    def put(self, key: Key, page: Page) -> None:
+    def put(self, key: PageKey, page: Page) -> None:
         with self._lock:
             old = self._pages.get(key)
             if old and old.started > page.started:  # a slow read was overtaken

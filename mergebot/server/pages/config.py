@@ -12,13 +12,13 @@ BUDGET = 1000  # API requests and points an hour; an installation has 5,000 or m
 
 
 @dataclass(frozen=True)
-class Config:
+class PagesConfig:
     public_url: str
     budget: int
     oauth: OAuth | None
 
     @classmethod
-    def read(cls, environment: Environment, environ: Mapping[str, str]) -> "Config":
+    def read(cls, environment: Environment, environ: Mapping[str, str]) -> "PagesConfig":
         public_url = read_url(environ, "MERGEBOT_PUBLIC_URL")
         budget = environ.get("MERGEBOT_PAGE_BUDGET", "").strip() or str(BUDGET)
         if not budget.isdecimal() or len(budget) > 9:

@@ -15,7 +15,7 @@ from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
 from mergebot.server.pages import views
 from mergebot.server.pages.budget import Budget
-from mergebot.server.pages.cache import Cache, Key, Page
+from mergebot.server.pages.cache import Page, PageCache, PageKey
 from mergebot.server.pages.render import Renderer
 from mergebot.server.services import Installed, Services
 
@@ -43,15 +43,15 @@ class _Read:
     done: Future[None]
 
 
-class Reader:
+class PageLoader:
     """Pull request pages have half of the budget, so that walking through their numbers leaves the other half."""
 
     def __init__(self, services: Services, renderer: Renderer, hourly: int) -> None:
-        self.cache = Cache()
+        self.cache = PageCache()
         self._services, self._renderer, self._hourly = services, renderer, hourly
         self._budgets: dict[_Share, Budget] = {}
-        self._reads: dict[Key, _Read] = {}
-        self._failed: dict[Key, float] = {}
+        self._reads: dict[PageKey, _Read] = {}
+        self._failed: dict[PageKey, float] = {}
         self._changed: dict[int, float] = {}  # by repository: when its last job ended
         self._private: dict[int, float] = {}  # when GitHub last said so, which may be ahead of the server's list
         self._limited: dict[int, float] = {}  # by installation: until when GitHub asked us to wait
@@ -62,13 +62,13 @@ class Reader:
     def is_private(self, installed: Installed) -> bool:
         return installed.is_private or installed.id in self._private
 
-    def is_fresh(self, key: Key, page: Page) -> bool:
+    def is_fresh(self, key: PageKey, page: Page) -> bool:
         return page.started >= max(monotonic() - FRESH, self._changed.get(key.repo, page.started))
 
-    def has_failed(self, key: Key) -> bool:
+    def has_failed(self, key: PageKey) -> bool:
         return self._failed.get(key, -PAUSE) > monotonic() - PAUSE
 
-    def refresh(self, installed: Installed, key: Key) -> Future[None] | Delay | None:
+    def refresh(self, installed: Installed, key: PageKey) -> Future[None] | Delay | None:
         """Starts a read if one is needed and allowed. None means that the cache is up to date."""
         if (page := self.cache.get(key)) and self.is_fresh(key, page):
             return None
@@ -93,7 +93,7 @@ class Reader:
     def _is_limited(self, installation: int) -> bool:
         return monotonic() < self._limited.get(installation, -math.inf)
 
-    def _read(self, installed: Installed, key: Key, lender: Client, budget: Budget) -> None:
+    def _read(self, installed: Installed, key: PageKey, lender: Client, budget: Budget) -> None:
         repo = installed.repo
         self._turns.acquire()
         try:
@@ -127,7 +127,7 @@ class Reader:
                 self.cache.drop(installed.id)
             raise
 
-    def _page(self, ctx: Context, key: Key, started: float) -> Page:
+    def _page(self, ctx: Context, key: PageKey, started: float) -> Page:
         if key.pull is None:
             old = self.cache.get(key)
             return self._renderer.repository(ctx, views.of_repository(ctx, old.columns if old else ()), started)
@@ -137,15 +137,15 @@ class Reader:
         return self._renderer.pull(ctx, view, started)
 
     def _take_from(self, ctx: Context) -> None:
-        key = Key(ctx.overview.id)
+        key = PageKey(ctx.overview.id)
         self._note_privacy(ctx, key, self._changed.get(key.repo, -math.inf))  # a repository's jobs take turns
         ended = self._changed[key.repo] = monotonic()
         for number, decision in ctx.decisions.items():
             if number not in ctx.finished:
                 page = self._renderer.pull(ctx, views.of_decision(ctx, decision), ended)
-                self.cache.put(Key(key.repo, number), page)
+                self.cache.put(PageKey(key.repo, number), page)
 
-    def _note_privacy(self, ctx: Context, key: Key, since: float) -> None:
+    def _note_privacy(self, ctx: Context, key: PageKey, since: float) -> None:
         """`ctx` was read after `since`. One that may be older than the news that it is private cannot undo that."""
         with self._lock:
             if ctx.overview.is_private:

@@ -15,7 +15,7 @@ from mergebot.core.text import count, one_line
 from mergebot.flows.context import Context
 from mergebot.flows.merge import status_replies
 from mergebot.flows.queue import replies as queue_replies
-from mergebot.flows.queue.plan import Result
+from mergebot.flows.queue.plan import CandidateState
 from mergebot.flows.trunk.grid import Row, Streak
 from mergebot.server.pages.cache import Page
 from mergebot.server.pages.views import PullView, RepoView
@@ -53,10 +53,10 @@ OUTCOMES = {
     Outcome.LAND: Look(*_GOOD, "Ready"),
 }
 RESULTS = {
-    Result.PENDING: Look(*_WAIT, "Testing"),
-    Result.PASSED: Look(*_GOOD, "Passed"),
-    Result.FAILED: Look(*_BAD, "Bisecting"),
-    Result.TIMED_OUT: Look(*_BAD, "Timed out"),
+    CandidateState.PENDING: Look(*_WAIT, "Testing"),
+    CandidateState.PASSED: Look(*_GOOD, "Passed"),
+    CandidateState.FAILED: Look(*_BAD, "Bisecting"),
+    CandidateState.TIMED_OUT: Look(*_BAD, "Timed out"),
 }
 STATES = {
     State.PASSED: Look(*_GOOD, "passed"),

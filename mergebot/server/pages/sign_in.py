@@ -17,9 +17,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from mergebot.core.model import Repo
-from mergebot.errors import MergebotError, Refused
+from mergebot.errors import ApiRefused, MergebotError
 from mergebot.github.oauth import OAuth
-from mergebot.server.pages.config import Config
+from mergebot.server.pages.config import PagesConfig
 from mergebot.server.pages.openness import TRUSTED
 from mergebot.server.services import Installed
 
@@ -44,7 +44,7 @@ class _Access:
 
 
 class SignIn:
-    def __init__(self, config: Config, oauth: OAuth) -> None:
+    def __init__(self, config: PagesConfig, oauth: OAuth) -> None:
         self._config, self._oauth = config, oauth
         secret = oauth.client_secret.encode(errors="surrogateescape")
         self._seals = {
@@ -110,7 +110,7 @@ class SignIn:
         try:
             privacy = self._oauth.readable(visitor.token, repos)
         except MergebotError as error:
-            if isinstance(error, Refused) and error.status == 401:
+            if isinstance(error, ApiRefused) and error.status == 401:
                 return None
             log.warning("Could not check what %s can read: %s", visitor.login, error)
             return dict.fromkeys(repos, _Access(False, monotonic() + _RECHECK_AFTER_FAULT))

@@ -18,10 +18,10 @@ from starlette.routing import BaseRoute, Route
 
 from mergebot.errors import MergebotError
 from mergebot.github.oauth import CALLBACK
-from mergebot.server.pages.cache import Key, Page
-from mergebot.server.pages.config import Config
+from mergebot.server.pages.cache import Page, PageKey
+from mergebot.server.pages.config import PagesConfig
 from mergebot.server.pages.openness import Openness
-from mergebot.server.pages.reader import Delay, Reader
+from mergebot.server.pages.reader import Delay, PageLoader
 from mergebot.server.pages.render import Renderer
 from mergebot.server.pages.sign_in import SignIn
 from mergebot.server.services import Installed, Services
@@ -52,9 +52,9 @@ class Viewer:
 
 class Site:
     def __init__(self, services: Services) -> None:
-        config = Config.read(services.environment, services.environ)
+        config = PagesConfig.read(services.environment, services.environ)
         self._services, self._renderer = services, Renderer(config.root)
-        self._reader = Reader(services, self._renderer, config.budget)
+        self._reader = PageLoader(services, self._renderer, config.budget)
         self._openness = Openness(services)
         self._sign_in = config.oauth and SignIn(config, config.oauth)
         self._assets = {name: (resources.files(__package__) / "static" / name).read_bytes() for name in _ASSETS}
@@ -103,15 +103,15 @@ class Site:
             is_unsure=any(self._openness.was_open(other) and other.id not in may_read for other in unconfirmed),
         )
 
-    def _cached(self, viewer: Viewer, key: Key) -> Page | None:
+    def _cached(self, viewer: Viewer, key: PageKey) -> Page | None:
         page = self._reader.cache.get(key)
         return page if page and (not page.is_private or key.repo in viewer.may_read) else None
 
     def _index(self, request: Request) -> Response:
         viewer, rows = self._viewer(request), []
         for installed in viewer.repos.values():
-            page = self._cached(viewer, Key(installed.id))
-            summary = page.summary if page and self._reader.is_fresh(Key(installed.id), page) else ""
+            page = self._cached(viewer, PageKey(installed.id))
+            summary = page.summary if page and self._reader.is_fresh(PageKey(installed.id), page) else ""
             rows.append((installed.repo, self._reader.is_private(installed), summary))
         content = self._renderer.html("index", rows=rows, is_unsure=viewer.is_unsure, **self._about(viewer))
         return self._respond(request, viewer, "Repositories", content)
@@ -126,14 +126,14 @@ class Site:
         delay = Delay.READING if not done else Delay.FAILED if self._reader.has_failed(key) else None
         return await self._threaded(lambda _: self._show(request, *self._find(request), delay))(request)
 
-    def _find(self, request: Request) -> tuple[Viewer, Key | None]:
+    def _find(self, request: Request) -> tuple[Viewer, PageKey | None]:
         """Gives the page that was asked for, if the viewer may see it."""
         match = _PATH.fullmatch("/" + request.path_params["path"])
         name, number = (match[1].lower(), match[2]) if match else ("", None)
         viewer = self._viewer(request, name)
-        return viewer, Key(viewer.repos[name].id, int(number) if number else None) if name in viewer.repos else None
+        return viewer, PageKey(viewer.repos[name].id, int(number) if number else None) if name in viewer.repos else None
 
-    def _begin(self, request: Request) -> Response | tuple[Key, Future[None]]:
+    def _begin(self, request: Request) -> Response | tuple[PageKey, Future[None]]:
         viewer, key = self._find(request)
         if key is None:
             return self._show(request, viewer, None, None)
@@ -141,7 +141,7 @@ class Site:
         state = self._reader.refresh(installed, key)
         return (key, state) if isinstance(state, Future) else self._show(request, viewer, key, state)
 
-    def _show(self, request: Request, viewer: Viewer, key: Key | None, delay: Delay | None) -> Response:
+    def _show(self, request: Request, viewer: Viewer, key: PageKey | None, delay: Delay | None) -> Response:
         page = self._cached(viewer, key) if key else None
         if key is None and viewer.is_unsure:
             delay = Delay.UNCONFIRMED

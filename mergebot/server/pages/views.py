@@ -13,7 +13,7 @@ from mergebot.core.stack import Commit
 from mergebot.flows.context import Context
 from mergebot.flows.evaluate.decide import evaluate
 from mergebot.flows.queue.run import concerns_queue, describe_position, view_queue
-from mergebot.flows.queue.state import Spot
+from mergebot.flows.queue.state import QueuePosition
 from mergebot.flows.trunk import grid
 from mergebot.git import history, ledger
 from mergebot.github import activity
@@ -30,20 +30,20 @@ class PullView:
 
 
 @dataclass(frozen=True)
-class Deed:
+class Override:
     what: str  # the record line's own words, such as "Forced by"
     who: str
     why: str
 
 
 @dataclass(frozen=True)
-class Record:
+class TrunkEvent:
     """A landing or a revert on trunk."""
 
     commit: Commit
     pull: int | None
     is_revert: bool
-    deeds: Sequence[Deed]
+    deeds: Sequence[Override]
     undone_by: Commit | None
 
 
@@ -52,9 +52,9 @@ class RepoView:
     trunk: str
     settings_problems: Sequence[str]
     freezes: Sequence[Freeze]
-    queued: Sequence[Spot]  # front first
+    queued: Sequence[QueuePosition]  # front first
     waiting: Sequence[PullView]  # for their own checks, or a freeze; oldest first
-    records: Sequence[Record]  # newest first
+    records: Sequence[TrunkEvent]  # newest first
     grid: grid.Grid
 
 
@@ -78,14 +78,14 @@ def of_pull(ctx: Context, number: int) -> PullView | None:
 def of_repository(ctx: Context, earlier: Sequence[grid.Column] = ()) -> RepoView:
     threads = ctx.threads(activity.labelled_pulls(ctx.api, ctx.settings.labels.merging))
     requests = [request for each in threads if isinstance(each, Pull) and (request := ctx.request_on(each))]
-    pulls = {request.said.number: ctx.pull(request.said.number) for request in requests}
+    pulls = {request.issued.number: ctx.pull(request.issued.number) for request in requests}
     ctx.runs([pull.head for pull in pulls.values()])
     spots = view_queue(ctx) if any(concerns_queue(ctx, pull) for pull in pulls.values()) else []
     decided = {spot.entry.number: spot.entry.decision for spot in spots}
     queued = [spot for spot in spots if _is_queued(spot)]
     waiting = []
-    for request in sorted(requests, key=lambda request: request.said.at):
-        number = request.said.number
+    for request in sorted(requests, key=lambda request: request.issued.at):
+        number = request.issued.number
         if all(spot.entry.number != number for spot in queued):
             waiting.append(PullView(decided.get(number) or evaluate(ctx, pulls[number], request), request, ()))
     ctx.clone.fetch(trunk=ctx.overview.tip)
@@ -106,11 +106,11 @@ def _freezes(ctx: Context) -> list[Freeze]:
     return [freeze for spans in every for freeze in spans if freeze.end is None]
 
 
-def _is_queued(spot: Spot) -> bool:
+def _is_queued(spot: QueuePosition) -> bool:
     return bool(spot.position or spot.branch)
 
 
-def _records(ctx: Context, commits: Sequence[Commit]) -> Iterator[Record]:
+def _records(ctx: Context, commits: Sequence[Commit]) -> Iterator[TrunkEvent]:
     ctx.recognise(commit.message for commit in commits)
     reverts = ledger.Reverts(commits[::-1])
     for commit in commits:
@@ -118,6 +118,8 @@ def _records(ctx: Context, commits: Sequence[Commit]) -> Iterator[Record]:
         pulls, is_revert = message.resolved_pulls(text, ctx.repo), bool(message.reverted_commits(text))
         if pulls or is_revert:
             reason = provenance.reason(text) if provenance.asked_in(text) else ""
-            deeds = [Deed(what, who, f"{reason} ({why})" if reason else why) for what, who, why in _DEED.findall(text)]
+            deeds = [
+                Override(what, who, f"{reason} ({why})" if reason else why) for what, who, why in _DEED.findall(text)
+            ]
             pull = pulls[0] if pulls else provenance.reverted_pull(text)
-            yield Record(commit, pull, is_revert, deeds, reverts.of(commit))
+            yield TrunkEvent(commit, pull, is_revert, deeds, reverts.of(commit))

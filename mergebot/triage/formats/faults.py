@@ -8,7 +8,7 @@ from mergebot.triage.format import Format, Match, first, on
 from mergebot.triage.formats.general import interrupt
 from mergebot.triage.lines import Line
 from mergebot.triage.reading import Failure
-from mergebot.triage.step import TIME_OUT, Finding, Step
+from mergebot.triage.step import TIME_OUT, Step, StepFinding
 
 _NETWORK = re.compile(
     r"\b(?:could not resolve (?:host|proxy)|temporary failure (?:in name resolution|resolving)|network is unreachable"
@@ -82,7 +82,7 @@ def time_out(step: Step, line: Line, text: str) -> None:
     interrupt(step, line)
     last = first(line.before(), r"(?!The operation was canceled|##\[).+", 20)  # where it hung
     what = f"{limit_in(text)}, after: {last[0]}" if last and step.script.text else limit_in(text)
-    step.add(Finding(Failure(scrub.signature("time-out", step.script.title, what), line.number), None, TIME_OUT))
+    step.add(StepFinding(Failure(scrub.signature("time-out", step.script.title, what), line.number), None, TIME_OUT))
 
 
 class Runner(Format):

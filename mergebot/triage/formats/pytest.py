@@ -22,7 +22,7 @@ _PROGRESS_FAILED = re.compile(r"(?:\S+ )?[.sxXR]*[FE][.sxXRFE]*(?: +\[.*\])?$|.*
 
 
 @dataclass
-class Entry:
+class ListedTest:
     line: int
     name: str
     message: str
@@ -36,8 +36,8 @@ class Pytest(Format):
 
     def reset(self) -> None:
         self.section = ""
-        self.reports: dict[str, list[Entry]] = {"FAILED": [], "ERROR": []}
-        self.listed: dict[str, list[Entry]] = {"FAILED": [], "ERROR": []}
+        self.reports: dict[str, list[ListedTest]] = {"FAILED": [], "ERROR": []}
+        self.listed: dict[str, list[ListedTest]] = {"FAILED": [], "ERROR": []}
 
     @on(r"=+ test session starts =+$", "^=")
     def session(self, line: Line, match: Match) -> None:
@@ -77,7 +77,7 @@ class Pytest(Format):
             return False
         body = until(line.after(), _REPORT_ENDS)
         file = first(reversed(body), r"(\S+\.py):\d+: ", 3000)
-        entry = Entry(line.number, match[1], _message(body), file[1] if file else "", statement(body))
+        entry = ListedTest(line.number, match[1], _message(body), file[1] if file else "", statement(body))
         self.keep(self.reports, self.section, entry)
         return True
 
@@ -90,7 +90,7 @@ class Pytest(Format):
         name, message = _split(match[2])
         if self.began is not None:  # in CI the whole message follows
             message += " " + gist(line.after(), _LISTING_ENDS)
-        self.keep(self.listed, match[1], Entry(line.number, name, message))
+        self.keep(self.listed, match[1], ListedTest(line.number, name, message))
         return True
 
     @on(r"!+ (.*) !+$", "^!!")
@@ -135,7 +135,7 @@ class Pytest(Format):
         self.began = self.step.runner = None
         return True
 
-    def keep(self, entries: dict[str, list[Entry]], word: str, entry: Entry) -> None:
+    def keep(self, entries: dict[str, list[ListedTest]], word: str, entry: ListedTest) -> None:
         kept = entries["ERROR" if word.startswith("ERROR") else "FAILED"]
         if len(kept) <= MAX_FAILURES:
             entry.message = scrub.abridged(entry.message)
