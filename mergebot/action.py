@@ -10,7 +10,7 @@ from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.wake import Wake, from_event
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.dispatch.recent import NEVER
 from mergebot.flows.dispatch.run import catch_up
 from mergebot.github import activity
@@ -37,7 +37,7 @@ def run(environ: Mapping[str, str]) -> None:
     owner, _, name = environ["GITHUB_REPOSITORY"].partition("/")
     workflow = environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].removeprefix(f"{owner}/{name}/")
     with contextlib.closing(Client(environment, environ["GITHUB_TOKEN"].strip)) as client:
-        ctx = Context(client, Repo(owner, name, environment.server), workflow=workflow or DEFAULT_WORKFLOW)
+        ctx = Writer(client, Repo(owner, name, environment.server), workflow=workflow or DEFAULT_WORKFLOW)
         # This run may have displaced a pending one in the concurrency group, so it does that one's work too.
         wake = from_event(environ["GITHUB_EVENT_NAME"], payload) | Wake(all_waiting=True)
         catch_up(ctx, wake, activity.last_sweep(ctx.api, ctx.own.workflow) or NEVER)

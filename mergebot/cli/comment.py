@@ -11,7 +11,7 @@ from mergebot.errors import MergebotError, Unavailable
 
 if TYPE_CHECKING:
     from mergebot.core.record import Record
-    from mergebot.flows.context import Context
+    from mergebot.flows.context import Reader
 
 WaitOption = Annotated[bool, typer.Option("--wait", "-w", help="Show the bot's answers. Exit 1 unless it succeeds.")]
 _PAUSES = (0.5, 1.0, 2.0, 3.0, 5.0, 5.0, 10.0, 15.0)  # seconds between looks; the last one repeats
@@ -52,7 +52,7 @@ def post(pull: str, repo: str | None, verb: str, fields: Mapping[str, object], w
     return _follow(ctx, number, id_) if wait else None
 
 
-def _follow(ctx: "Context", number: int, comment_id: int) -> "Record":
+def _follow(ctx: "Reader", number: int, comment_id: int) -> "Record":
     from mergebot.core import record
 
     key, out, shown, start = f"{comment_id}.0", console(), set[str](), time.monotonic()

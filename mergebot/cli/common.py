@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from mergebot.core.model import Repo
-    from mergebot.flows.context import Context
+    from mergebot.flows.context import Writer
 
 PullArgument = Annotated[
     str, typer.Argument(metavar="PR", help="A URL, owner/repo#N, or a number.", show_default=False)
@@ -85,14 +85,14 @@ def find_token(environ: Mapping[str, str], server: str) -> str:
     return token
 
 
-def open_repo(repo: "Repo") -> "Context":
+def open_repo(repo: "Repo") -> "Writer":
     """As the token's owner."""
-    from mergebot.flows.context import Context
+    from mergebot.flows.context import Writer
     from mergebot.github.client import Client
 
     environment = Environment.read(os.environ)
     token = find_token(os.environ, environment.server)
-    return Context(Client(environment, lambda: token), repo, observer=True)
+    return Writer(Client(environment, lambda: token), repo, observer=True)
 
 
 def console() -> "Console":

@@ -181,7 +181,7 @@ def _create_labels(repo: "Repo", settings: "Settings", dry_run: bool) -> None:
     from mergebot.setup import labels
 
     ctx = open_repo(repo)
-    absent = labels.missing(settings, ctx.labels.names())
+    absent = labels.missing(settings, ctx.label_names())
     for label in [] if dry_run else absent:
         setup_reads.create_label(ctx.api, label.name, label.colour, label.description)
     names = codes((label.name for label in absent), 30)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from mergebot.core.text import codes, count, nearest, one_line
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.labels import command as labels_command
 from mergebot.flows.release import notes
 from mergebot.flows.release.notes_format import NotesEntry
@@ -11,7 +11,7 @@ from mergebot.github import releases
 from mergebot.github.activity import Brief
 
 
-def walk(ctx: Context, span: tuple[str, str] | None) -> None:
+def walk(ctx: Writer, span: tuple[str, str] | None) -> None:
     """Through the pull requests that landed in `span`, or else the open ones. Each answer takes effect at once."""
     if ctx.settings_error:
         raise ctx.settings_error
@@ -24,7 +24,7 @@ def walk(ctx: Context, span: tuple[str, str] | None) -> None:
     pulls = [(each.number, each) for each in lacking if each.number]
     if not pulls:
         return print("Every pull request has a release-notes label.")
-    choices = [*sorted(filter(settings.is_category, ctx.labels.names()), key=str.casefold), *settings.exempt]
+    choices = [*sorted(filter(settings.is_category, ctx.label_names()), key=str.casefold), *settings.exempt]
     print(*(f"{place:3}  {one_line(name)}" for place, name in enumerate(choices, 1)), sep="\n")
     print("Answer with a number or a name. Enter skips, and q stops.")
     done, asking = 0, True

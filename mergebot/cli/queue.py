@@ -17,7 +17,7 @@ def queue(
 
     from mergebot.core.text import one_line, pulls
     from mergebot.flows.queue.replies import HELD
-    from mergebot.flows.queue.run import view_queue
+    from mergebot.flows.queue.view import view_queue
 
     ctx = open_repo(name_repo(repo))
     rows = []

@@ -70,6 +70,11 @@ class Ended:
     pins: Mapping[int, Pin] = field(default_factory=dict)  # heads to note, so that a new command can cover them
 
 
+def needs_candidate(options: Merge, settings: Settings) -> bool:
+    """Whether a merge with these options is tested on a candidate before it lands."""
+    return options.force is None and (options.land_checks or settings.queue.always)
+
+
 def job_mark(job: Job) -> str:
     """Short, so that hundreds fit in a comment."""
     return hashlib.sha256(job.name.encode(errors="replace")).hexdigest()[:8]

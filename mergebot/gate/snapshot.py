@@ -12,7 +12,7 @@ from mergebot.core.decision import JobVerdict
 from mergebot.core.freezes import Freeze
 from mergebot.core.model import Repo, Role, Run
 from mergebot.core.protection import Protection
-from mergebot.core.request import Request
+from mergebot.core.request import Request, needs_candidate
 from mergebot.core.stack import Change, Stack
 from mergebot.gate.expected import ExpectedCi
 
@@ -71,4 +71,4 @@ class Snapshot:
 
     @property
     def tests_candidate(self) -> bool:
-        return not self.forced and (self.options.land_checks or self.settings.queue.always)
+        return needs_candidate(self.options, self.settings)

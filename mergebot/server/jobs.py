@@ -10,7 +10,7 @@ from mergebot.core.model import State
 from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
 from mergebot.errors import ApiRefused, MergebotError, Unavailable
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.dispatch.recent import NEVER
 from mergebot.flows.dispatch.run import Unfinished, catch_up
 from mergebot.github.app import App
@@ -34,7 +34,7 @@ class Jobs:
     ) -> None:
         self._app, self._inbox, self._directory, self._cache, self._metrics = app, inbox, directory, cache, metrics
         self._sweep_seconds, self._public_url = config.sweep_seconds, config.public_url
-        self.callbacks: list[Callable[[Context], None]] = [metrics.observe]
+        self.callbacks: list[Callable[[Writer], None]] = [metrics.observe]
 
     def run(self, subject: str) -> None:
         """It may be killed anywhere: the wake-ups stay stored until all their work is done."""
@@ -82,7 +82,7 @@ class Jobs:
 
     def _catch_up(self, subject: str, entry: RepoEntry, wake: Wake) -> None:
         client = self._app.client_for(entry.installation)
-        ctx = Context(client, entry.repo, dashboard=self._public_url)
+        ctx = Writer(client, entry.repo, dashboard=self._public_url)
         if ctx.overview.id != id_in(subject):
             self._inbox.add(installation_subject(entry.installation), SWEEP)
             raise Unavailable(f"Another repository has taken the name {entry.repo}. Looking for this one's new name.")
@@ -99,8 +99,8 @@ class Jobs:
             else:
                 catch_up(ctx, wake)
         finally:
-            if ctx.decisions:
-                self._inbox.await_checks(subject, _running_checks(ctx.decisions.values()))
+            if ctx.report.decisions:
+                self._inbox.await_checks(subject, _running_checks(ctx.report.decisions.values()))
             for callback in self.callbacks:
                 try:
                     callback(ctx)

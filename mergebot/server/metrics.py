@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from mergebot.core.decision import Verdict
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.github.app import App
 from mergebot.server.inbox import Inbox
 
@@ -47,11 +47,11 @@ class Metrics(Collector):
     def job(self, outcome: str, seconds: float) -> None:
         self._jobs.labels(outcome).observe(seconds)
 
-    def observe(self, ctx: Context) -> None:
-        for _, asked_at, landed_at in ctx.landings:
-            self._to_land.observe(max(0, (landed_at - asked_at).total_seconds()))
+    def observe(self, ctx: Writer) -> None:
+        for waited in ctx.report.waits:
+            self._to_land.observe(max(0, waited.total_seconds()))
         with self._lock:
-            for each in (each for decision in ctx.decisions.values() for each in decision.jobs):
+            for each in (each for decision in ctx.report.decisions.values() for each in decision.jobs):
                 key = hash((each.job.id, each.verdict))  # each evaluation gives the same verdicts again
                 if each.verdict is not Verdict.PENDING and key not in self._counted:
                     self._counted[key] = None

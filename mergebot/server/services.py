@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mergebot.core.model import Repo
 from mergebot.environment import Environment
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.github.client import Client
 
 
@@ -27,4 +27,4 @@ class Services:
     # An installation's shared client, which must not be closed.
     client_for: Callable[[int], Client]
     # Registers a callback for the end of each job of this process, failed ones too. It runs in the job's thread.
-    on_job: Callable[[Callable[[Context], None]], None]
+    on_job: Callable[[Callable[[Writer], None]], None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mergebot.core.text import code, codes
 from mergebot.core.workflows.candidates import PREFIX
 from mergebot.flows.commits.protection import protection_of
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.github import manifest, protection, setup_reads
 from mergebot.github.api import Api
 from mergebot.github.client import Client
@@ -32,7 +32,7 @@ _STOP_A_CANDIDATE = _STOP_A_PUSH | {"creation", "deletion"}
 class Access:
     """The eyes that `doctor` has."""
 
-    ctx: Context  # as the App if it can be, and else as the person
+    ctx: Reader  # as the App if it can be, and else as the person
     summary: Summary
     person: Api | None = None
     app: Client | None = None  # as the App itself, for its webhook

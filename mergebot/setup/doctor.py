@@ -12,7 +12,7 @@ from mergebot.core.model import Repo
 from mergebot.core.text import code, count
 from mergebot.environment import Environment
 from mergebot.errors import ApiRefused, MergebotError
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import policy
 from mergebot.git import clone
 from mergebot.github import setup_reads
@@ -57,14 +57,14 @@ def examine(environment: Environment, repo: Repo, given: Credentials) -> Report:
     if installation:
         yield from (("App", each) for each in rights.permissions(installation))
     try:
-        ctx = Context(client, repo, observer=not installation)
+        ctx = Reader(client, repo, observer=not installation)
     except ApiRefused as error:
         if not installation or error.status != 403:
             raise
         yield "App", problem(f"The App cannot read {repo}. {error}", f"See its permissions at {installation.url}")
         return
     if not installation and ctx.me.endswith("[bot]") and ctx.me != "github-actions[bot]":
-        ctx = Context(client, repo)  # the token is an App's, as in a step of the bot's workflow
+        ctx = Reader(client, repo)  # the token is an App's, as in a step of the bot's workflow
     as_person = Api(person, ctx.repo, observer=True) if person else None
     summary = setup_reads.summary(ctx.api)
     as_app = app.client if app and installation else None
@@ -107,7 +107,7 @@ def _checks(access: Access) -> Report:
             partial(names.checks, ctx, files, rules),
         ],
         "Red trunk": [partial(replay.red_commits, ctx, files)],
-        "Labels": [lambda: labels.check(ctx.settings, ctx.labels.names())],
+        "Labels": [lambda: labels.check(ctx.settings, ctx.label_names())],
     }
     for topic, checks in topics.items():
         for check in checks:
@@ -117,7 +117,7 @@ def _checks(access: Access) -> Report:
                 yield topic, unknown(f"A check could not be finished. {error}", "Use a token with more access.")
 
 
-def _git(ctx: Context) -> Iterator[Finding]:
+def _git(ctx: Reader) -> Iterator[Finding]:
     try:
         major, minor = clone.version()
     except MergebotError as error:
@@ -131,7 +131,7 @@ def _git(ctx: Context) -> Iterator[Finding]:
         yield ok(f"git {major}.{minor} on this machine is new enough, and reaches the repository.")
 
 
-def _settings(ctx: Context) -> Iterator[Finding]:
+def _settings(ctx: Reader) -> Iterator[Finding]:
     trunk = code(ctx.overview.default_branch)
     fix = f"Correct it on {trunk}. Nothing merges until then."
     if ctx.settings_error:

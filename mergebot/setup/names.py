@@ -13,7 +13,7 @@ from mergebot.core.runs import current, listed
 from mergebot.core.text import code, codes, count, nearest, pulls
 from mergebot.core.workflows.candidates import may_report
 from mergebot.flows.commits.protection import protection_of
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.github import people, setup_reads
 from mergebot.setup import required
 from mergebot.setup.access import GIVE_KEY, Access
@@ -30,7 +30,7 @@ class RecentCi:
     trunk: list[Job]
 
     @classmethod
-    def read(cls, ctx: Context) -> "RecentCi":
+    def read(cls, ctx: Reader) -> "RecentCi":
         heads, commits = setup_reads.recent_commits(ctx.api, RECENT)
         every = [current(runs, ctx.own) for runs in ctx.runs([*heads.values(), *commits])]
         with_jobs = {number: runs for number, runs in zip(heads, every, strict=False) if _jobs(runs)}
@@ -52,7 +52,7 @@ def _hint(name: str, recent: RecentCi, short: bool = False) -> str:
     return f"Recent jobs: {codes(names, 5)}." if names else ""
 
 
-def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[Finding]:
+def checks(ctx: Reader, files: Files, rules: Sequence[MergeRule]) -> Iterator[Finding]:
     recent, given = RecentCi.read(ctx), ctx.settings.checks
     expected = [each.glob for each in required.expected(files) if not each.doubt]
     unseen = []
@@ -108,7 +108,7 @@ def checks(ctx: Context, files: Files, rules: Sequence[MergeRule]) -> Iterator[F
         )
 
 
-def _switched_off(ctx: Context, files: Files, glob: str) -> list[str]:
+def _switched_off(ctx: Reader, files: Files, glob: str) -> list[str]:
     """The workflows that could report it, if all are disabled. Their files do not show that, so `init` cannot know."""
     paths = [each.path for each in files.on_pulls if may_report(each, glob)]
     states = (ctx.remember(("state", path), partial(setup_reads.workflow_state, ctx.api, path)) for path in paths)

@@ -7,7 +7,7 @@ from mergebot.core.model import Run, State
 from mergebot.core.runs import current
 from mergebot.core.text import code, count
 from mergebot.errors import ApiRefused, MergebotError
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evidence.gather import replay
 from mergebot.github import setup_reads
 from mergebot.setup.files import Files
@@ -19,7 +19,7 @@ MAX_JOBS = 60  # that failed or were cancelled, over all the commits. Each costs
 MAX_REMEDIES = 5
 
 
-def red_commits(ctx: Context, files: Files) -> Iterator[Finding]:
+def red_commits(ctx: Reader, files: Files) -> Iterator[Finding]:
     _, recent = setup_reads.recent_commits(ctx.api, LOOK_BACK)
     results = {sha: current(runs, ctx.own) for sha, runs in zip(recent, ctx.runs(recent, retried=True), strict=True)}
     red = [sha for sha, runs in results.items() if _is_red(runs, files)]

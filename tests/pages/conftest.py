@@ -16,7 +16,7 @@ from starlette.applications import Starlette
 from mergebot.core.model import Repo
 from mergebot.core.wake import Wake
 from mergebot.environment import Environment
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.dispatch.run import catch_up
 from mergebot.github.client import Client
 from mergebot.sandbox.oauth import WebFlow
@@ -58,7 +58,7 @@ class Site:
 
     def job(self, *threads, meanwhile=lambda: None):
         """Runs the bot as the server does."""
-        ctx = Context(self.client, self.repo)
+        ctx = Writer(self.client, self.repo)
         meanwhile()
         catch_up(ctx, Wake(threads=frozenset(each.number for each in threads)))
         for callback in self._callbacks:

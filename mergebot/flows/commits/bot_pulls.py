@@ -5,7 +5,7 @@ from mergebot.core.model import Pull
 from mergebot.core.record import Record
 from mergebot.core.text import one_line
 from mergebot.errors import ApiRefused, Unavailable
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.flows.stacks.relands import find_bot_pull
 from mergebot.git import push
@@ -16,7 +16,7 @@ _LONGEST_TITLE = 256
 _LONGEST_BODY = 65_000
 
 
-def create(ctx: Context, branch: str, head: str, base: str, title: str, body: str) -> Pull:
+def create(ctx: Writer, branch: str, head: str, base: str, title: str, body: str) -> Pull:
     """A branch of that name can only be left over from a run that was killed, so it is replaced."""
     try:
         push.push(ctx.clone, [push.Move(f"refs/heads/{branch}", branches.tip(ctx.api, branch), head)])
@@ -31,7 +31,7 @@ def create(ctx: Context, branch: str, head: str, base: str, title: str, body: st
         raise
 
 
-def adopt(ctx: Context, pull: Pull, original: Pull) -> None:
+def adopt(ctx: Writer, pull: Pull, original: Pull) -> None:
     """Gives it the original's release-notes labels, and last the record that makes the original's author its own."""
     if any(record.records(pull, "origin")):
         return

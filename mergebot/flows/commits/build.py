@@ -8,7 +8,7 @@ from mergebot.core.request import same_person
 from mergebot.core.stack import Built, Change, Stack
 from mergebot.core.text import code, codes
 from mergebot.flows.commits.signing import trunk_commit
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.stacks import landed_commits
 from mergebot.gate.approvals import approvers
 from mergebot.gate.snapshot import Snapshot
@@ -34,7 +34,7 @@ def message_for(change: Change, snapshot: Snapshot, squash: bool = False) -> str
     return message.compose(snapshot.repo, change, approvers(change, snapshot), notes, author)
 
 
-def squashes_alike(ctx: Context, stack: Stack) -> bool:
+def squashes_alike(ctx: Reader, stack: Stack) -> bool:
     """Says whether GitHub's squash merge of a lone pull request would give the tree that the bot builds.
 
     GitHub takes all that the head holds beyond trunk, whoever's commits those are, and is not known to read
@@ -49,7 +49,7 @@ def squashes_alike(ctx: Context, stack: Stack) -> bool:
     return as_text.tree == build.apply(ctx.clone, change.base, change.head, tree)
 
 
-def build_stack(ctx: Context, stack: Stack, messages: Mapping[int, str], onto: str) -> tuple[Built, ...] | Blocker:
+def build_stack(ctx: Reader, stack: Stack, messages: Mapping[int, str], onto: str) -> tuple[Built, ...] | Blocker:
     """One commit for each change that `messages` names, or the conflict."""
     changes = [change for change in stack.changes if change.pull.number in messages]
     built = []

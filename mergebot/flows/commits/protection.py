@@ -4,11 +4,11 @@ from mergebot.core.decision import Blocker
 from mergebot.core.protection import Protection
 from mergebot.core.text import code
 from mergebot.flows.commits import signing
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.github import protection
 
 
-def protection_of(ctx: Context, branch: str) -> Protection:
+def protection_of(ctx: Reader, branch: str) -> Protection:
     def read() -> Protection:
         is_default = branch == ctx.overview.default_branch
         shown = ctx.overview.protection if is_default else protection.read(ctx.api, branch)
@@ -22,7 +22,7 @@ def protection_of(ctx: Context, branch: str) -> Protection:
     return ctx.remember(("protection", branch), read)
 
 
-def signature_blocker(ctx: Context, branch: str) -> Blocker | None:
+def signature_blocker(ctx: Reader, branch: str) -> Blocker | None:
     """Why `signing.trunk_commit` cannot make a commit that `branch` would accept. Ask before building one."""
     if ctx.api.observer:  # the key is the bot's, and not on this machine
         return None

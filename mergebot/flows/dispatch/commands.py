@@ -11,7 +11,7 @@ from mergebot.core.model import Comment, Pull, Role
 from mergebot.core.record import Record
 from mergebot.core.request import COMMAND_LIFETIME, IssuedCommand, commands_on, is_answered, may_cancel
 from mergebot.errors import ApiRefused
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.dispatch import unheard
 from mergebot.flows.labels import command as labels_command
 from mergebot.flows.merge import cleanup as merge_cleanup
@@ -28,7 +28,7 @@ HOURLY_COMMANDS = 30  # for each person without write access
 _ON_ISSUES_TOO = (grammar.Label, grammar.Unlabel, grammar.Help, grammar.Mistake)
 
 
-def _cancel(ctx: Context, issued: IssuedCommand, command: grammar.Cancel) -> None:
+def _cancel(ctx: Writer, issued: IssuedCommand, command: grammar.Cancel) -> None:
     """The command itself is what stops a merge: every evaluation looks for it. This only answers."""
     pull = ctx.pull(issued.number)
     if not may_cancel(issued.by, pull, ctx.role):
@@ -36,7 +36,7 @@ def _cancel(ctx: Context, issued: IssuedCommand, command: grammar.Cancel) -> Non
     request = ctx.request_on(pull)
     if request and issued.follows(request.issued):
         merge_cleanup.tidy(ctx, pull, on_trunk=True)  # a run may have been killed just after its push
-        if pull.number not in ctx.finished:
+        if not ctx.report.is_finished(pull.number):
             ctx.post(
                 pull,
                 commands.cancelled(),
@@ -46,7 +46,7 @@ def _cancel(ctx: Context, issued: IssuedCommand, command: grammar.Cancel) -> Non
     ctx.reply(issued, commands.nothing_to_cancel())
 
 
-def _carry_out(ctx: Context, issued: IssuedCommand) -> None:
+def _carry_out(ctx: Writer, issued: IssuedCommand) -> None:
     """A handler does its work and then replies. It may be killed and run again, so its work must be safe to repeat."""
     command = issued.command
     match command:
@@ -72,7 +72,7 @@ def _carry_out(ctx: Context, issued: IssuedCommand) -> None:
             assert_never(command)
 
 
-def reconcile(ctx: Context, number: int, on_trunk: bool = False, swept_at: datetime | None = None) -> None:
+def reconcile(ctx: Writer, number: int, on_trunk: bool = False, swept_at: datetime | None = None) -> None:
     """`on_trunk`: a recent trunk commit says that it landed or reverted this pull request.
 
     `swept_at`: the start of the last complete sweep, if that is known.
@@ -90,20 +90,20 @@ def reconcile(ctx: Context, number: int, on_trunk: bool = False, swept_at: datet
     for comment, group in itertools.groupby(fresh, lambda issued: issued.comment):
         if not comment.marked and all(_answer(ctx, issued) for issued in group):
             _mark(ctx, number, comment)
-    if isinstance(thread, Pull) and number not in ctx.finished:
+    if isinstance(thread, Pull) and not ctx.report.is_finished(number):
         if on_trunk:
             revert_command.tidy(ctx, number)
         merge_command.resume(ctx, number)
 
 
-def _mark(ctx: Context, number: int, comment: Comment) -> None:
+def _mark(ctx: Writer, number: int, comment: Comment) -> None:
     try:
         ctx.send(writes.mark(number, comment))
     except ApiRefused as error:  # deleted meanwhile; the reply still shows that it was answered
         log.warning("#%d: could not react to the command: %s", number, error)
 
 
-def _answer(ctx: Context, issued: IssuedCommand) -> bool:
+def _answer(ctx: Writer, issued: IssuedCommand) -> bool:
     """False if it must wait for its author's hourly limit."""
     thread, kind = ctx.thread(issued.number), type(issued.command)
     if is_answered(issued, thread):
@@ -128,7 +128,7 @@ def _answer(ctx: Context, issued: IssuedCommand) -> bool:
     return True
 
 
-def _answers_this_hour(ctx: Context, login: str) -> int:
+def _answers_this_hour(ctx: Reader, login: str) -> int:
     """Counts the bot's replies, which unlike the commands their author cannot delete, and this one from now on."""
 
     def read() -> list[str]:

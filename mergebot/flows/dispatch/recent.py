@@ -14,7 +14,7 @@ from mergebot.core.model import Comment, Role
 from mergebot.core.request import COMMAND_LIFETIME, may_command
 from mergebot.core.wake import Wake
 from mergebot.errors import Unavailable
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.github import activity, threads
 
 log = logging.getLogger(__name__)
@@ -34,12 +34,12 @@ class Recent:
     trouble: str | None = None  # why something was not read
 
 
-def window(ctx: Context, swept_at: datetime) -> datetime:
+def window(ctx: Reader, swept_at: datetime) -> datetime:
     """Gives the time from which a run takes up unfinished work."""
     return max(swept_at - _OVERLAP, ctx.now() - COMMAND_LIFETIME)
 
 
-def look(ctx: Context, wake: Wake, swept_at: datetime) -> Recent:
+def look(ctx: Reader, wake: Wake, swept_at: datetime) -> Recent:
     """After an outage a sweep looks further back than a day, only to say which commands lapsed."""
     found, since = Recent(), window(ctx, swept_at)
     oldest = max(swept_at - _OVERLAP, ctx.now() - unheard.OLDEST) if wake.sweep else since
@@ -61,19 +61,19 @@ def look(ctx: Context, wake: Wake, swept_at: datetime) -> Recent:
     return found
 
 
-def _awaits_a_result(ctx: Context, comment: Comment) -> bool:
+def _awaits_a_result(ctx: Reader, comment: Comment) -> bool:
     own = record.read(comment.body) if comment.author == ctx.me else None
     return own is not None and own.pending
 
 
-def _addresses_me(ctx: Context, comment: Comment, since: datetime) -> bool:
+def _addresses_me(ctx: Reader, comment: Comment, since: datetime) -> bool:
     if changed_at(comment) < since or not may_command(comment.author, comment.body, ctx.settings):
         return False
     handles = [*ctx.settings.handles, ctx.me]
     return bool(mentions.command_lines(comment.body, handles) or mentions.stray_lines(comment.body, handles))
 
 
-def _reviews(ctx: Context, found: Recent, wake: Wake, oldest: datetime, since: datetime) -> list[_Written]:
+def _reviews(ctx: Reader, found: Recent, wake: Wake, oldest: datetime, since: datetime) -> list[_Written]:
     """Reads the reviews that address the bot, and notes in `found` what else the same request shows."""
     try:
         found.labelled, updated = activity.labelled_and_updated(ctx.api, ctx.settings.labels.merging, oldest)
@@ -89,7 +89,7 @@ def _reviews(ctx: Context, found: Recent, wake: Wake, oldest: datetime, since: d
     return [(pull.number, review) for pull in updated for review in pull.reviews if _addresses_me(ctx, review, oldest)]
 
 
-def _to_answer(ctx: Context, written: Sequence[_Written]) -> list[_Written]:
+def _to_answer(ctx: Reader, written: Sequence[_Written]) -> list[_Written]:
     """Keeps anyone's new commands, and whatever else is a writer's. The rest is never answered or marked."""
     handles = [*ctx.settings.handles, ctx.me]
 

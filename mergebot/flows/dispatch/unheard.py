@@ -12,7 +12,7 @@ from mergebot.core.commands.mentions import find_commands
 from mergebot.core.commands.unheard import Lost
 from mergebot.core.model import Role
 from mergebot.core.record import Record
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.labels import command as labels_command
 from mergebot.github import writes
 from mergebot.replies import commands as replies
@@ -20,7 +20,7 @@ from mergebot.replies import commands as replies
 log = logging.getLogger(__name__)
 
 
-def tell(ctx: Context, number: int, swept_at: datetime | None) -> None:
+def tell(ctx: Writer, number: int, swept_at: datetime | None) -> None:
     """Replies and then reacts, as for a command. The reaction keeps it from repeating a reply that was deleted."""
     handles = [*ctx.settings.handles, ctx.me]
     for lost in list(unheard.find(ctx.thread(number), ctx.settings, ctx.me, ctx.now(), swept_at)):
@@ -41,7 +41,7 @@ def tell(ctx: Context, number: int, swept_at: datetime | None) -> None:
         ctx.send(replace(mark(number, comment), may_fail=True))  # it may have been deleted meanwhile
 
 
-def _is_meant(ctx: Context, command: Command) -> bool:
+def _is_meant(ctx: Reader, command: Command) -> bool:
     """Any words can follow `label`, as in "the @mergebot label command is handy"."""
     if isinstance(command, Label | Unlabel):
         return all(isinstance(name, str) for name in labels_command.resolve(ctx, command.words))

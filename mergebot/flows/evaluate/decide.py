@@ -14,7 +14,7 @@ from mergebot.core.text import code
 from mergebot.flows.commits import signing
 from mergebot.flows.commits.build import build_stack, message_for, squashes_alike
 from mergebot.flows.commits.protection import signature_blocker
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import expected_ci, policy
 from mergebot.flows.evidence import workflow_files
 from mergebot.flows.evidence.gather import Subject, judge
@@ -30,13 +30,13 @@ from mergebot.github import branches
 _ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 
-def evaluate(ctx: Context, pull: Pull, request: Request | None = None, options: Merge | None = None) -> Decision:
+def evaluate(ctx: Reader, pull: Pull, request: Request | None = None, options: Merge | None = None) -> Decision:
     """Without a request this is a dry run: of `options`, or of a plain merge."""
     return decide(ctx, pull, discover(ctx, pull), request, options)
 
 
 def decide(
-    ctx: Context, pull: Pull, found: Stack | Landing | Blocker, request: Request | None, options: Merge | None = None
+    ctx: Reader, pull: Pull, found: Stack | Landing | Blocker, request: Request | None, options: Merge | None = None
 ) -> Decision:
     if isinstance(found, Landing):
         return Decision(pull, landing=found, blockers=(Blocker(pull.number, f"It has landed as {found.commit.sha}."),))
@@ -66,14 +66,14 @@ def decide(
     return replace(decision, built=built, squash=squash and built[0].commit is not None)
 
 
-def _unfit_commits(ctx: Context, snapshot: Snapshot, messages: Mapping[int, str]) -> Iterator[Blocker]:
+def _unfit_commits(ctx: Reader, snapshot: Snapshot, messages: Mapping[int, str]) -> Iterator[Blocker]:
     committer = [] if ctx.api.observer else [signing.committer(ctx).email]
     for change in snapshot.stack.changes:
         number = change.pull.number
         yield from commit_patterns(snapshot, number, messages[number], [change.commits[0].author.email], committer)
 
 
-def read_snapshot(ctx: Context, stack: Stack, request: Request | None, options: Merge | None = None) -> Snapshot:
+def read_snapshot(ctx: Reader, stack: Stack, request: Request | None, options: Merge | None = None) -> Snapshot:
     people = [login for pull in stack.pulls for login in (pull.author, *(review.author for review in pull.reviews))]
     ctx.runs([pull.head for pull in stack.pulls])
     snapshot = Snapshot(
@@ -103,7 +103,7 @@ def read_snapshot(ctx: Context, stack: Stack, request: Request | None, options: 
     )
 
 
-def _subject(ctx: Context, change: Change, snapshot: Snapshot) -> Subject:
+def _subject(ctx: Reader, change: Change, snapshot: Snapshot) -> Subject:
     stack, pull = snapshot.stack, change.pull
     based_at = max((event.at for event in stale.new_bases(change)), default=_ALWAYS)
     return Subject(
@@ -119,7 +119,7 @@ def _subject(ctx: Context, change: Change, snapshot: Snapshot) -> Subject:
     )
 
 
-def _may_squash(ctx: Context, snapshot: Snapshot) -> bool:
+def _may_squash(ctx: Reader, snapshot: Snapshot) -> bool:
     stack, pull = snapshot.stack, snapshot.stack.top.pull
     protection, queued = snapshot.protection, ctx.settings.queue.always and not snapshot.forced
     # GitHub would choose the emails of its squash commit, so they could not be checked first.

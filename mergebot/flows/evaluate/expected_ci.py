@@ -12,7 +12,7 @@ from mergebot.core.runs import covers_workflow, current
 from mergebot.core.stack import Change, Stack, head_behind
 from mergebot.core.workflows import FOLDER, Occasion
 from mergebot.core.workflows.removals import Removal, removals
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evidence import job_logs, trunk_search, workflow_files
 from mergebot.flows.stacks import push_history
 from mergebot.gate import approvals, stale
@@ -23,13 +23,13 @@ from mergebot.git.clone import Missing
 from mergebot.github import branches, checks
 
 
-def runs_that_count(ctx: Context, pull: Pull) -> tuple[Run, ...]:
+def runs_that_count(ctx: Reader, pull: Pull) -> tuple[Run, ...]:
     """Gives the newest run of each workflow, and those older ones that a newer one does not make up for."""
     counted = _own_runs(ctx, pull)
     return (*_timed_out_beside(ctx, ctx.runs([pull.head])[0], counted), *counted)
 
 
-def _timed_out_beside(ctx: Context, every: Sequence[Run], counted: Sequence[Run]) -> Iterator[Run]:
+def _timed_out_beside(ctx: Reader, every: Sequence[Run], counted: Sequence[Run]) -> Iterator[Run]:
     """Lists the runs that seem to have given way to one for the other event, but in fact ran out of time."""
     events = {(run.workflow_id, run.event) for run in counted}
     newest = {(run.workflow_id, run.event): run for run in sorted(every, key=lambda run: run.id)}
@@ -40,7 +40,7 @@ def _timed_out_beside(ctx: Context, every: Sequence[Run], counted: Sequence[Run]
                 yield replace(run, jobs=late)
 
 
-def _own_runs(ctx: Context, pull: Pull) -> tuple[Run, ...]:
+def _own_runs(ctx: Reader, pull: Pull) -> tuple[Run, ...]:
     """Gives the newest run of each workflow, and any older one that may be this pull request's newest.
 
     Two pull requests with one head share its runs, and GitHub does not say which run was for which.
@@ -65,7 +65,7 @@ def _own_runs(ctx: Context, pull: Pull) -> tuple[Run, ...]:
     return (*(run for run in hidden if run not in early and run.workflow_id in unsure), *newest)
 
 
-def occasion_of(ctx: Context, change: Change) -> Occasion:
+def occasion_of(ctx: Reader, change: Change) -> Occasion:
     pull = change.pull
     return Occasion(
         event="pull_request",
@@ -82,7 +82,7 @@ def occasion_of(ctx: Context, change: Change) -> Occasion:
     )
 
 
-def read(ctx: Context, stack: Stack, snapshot: Snapshot) -> dict[int, ExpectedCi]:
+def read(ctx: Reader, stack: Stack, snapshot: Snapshot) -> dict[int, ExpectedCi]:
     """Works out what each pull request of the stack is owed."""
     on_trunk = at_head = workflow_files.at(ctx, stack.tip)
     ignored = ctx.settings.checks.ignored
@@ -109,36 +109,36 @@ def read(ctx: Context, stack: Stack, snapshot: Snapshot) -> dict[int, ExpectedCi
     return found
 
 
-def landed_bases(ctx: Context, stack: Stack) -> frozenset[str]:
+def landed_bases(ctx: Reader, stack: Stack) -> frozenset[str]:
     """Gives those former bases of the stack whose newest pull request is on trunk, and has not been reverted."""
     moves = [event for change in stack.changes for event in stale.new_bases(change)]
     names = {head_behind(event.old_base) for event in moves if event.old_base and event.new_base == stack.trunk}
     return frozenset(name for name in names if not ctx.is_trunk(name) and _has_landed(ctx, name, stack.tip))
 
 
-def _has_landed(ctx: Context, branch: str, tip: str) -> bool:
+def _has_landed(ctx: Reader, branch: str, tip: str) -> bool:
     links = ctx.remember(("pulls from", branch), lambda: branches.pulls_from(ctx.api, branch))
     pulls = [ctx.pull(link.number) for link in links[-1:]]
     return any(map(ledger.standing, ctx.landed_on(tip, pulls).values()))
 
 
-def _with_cancelled(ctx: Context, pull: Pull, counted: Sequence[Run]) -> list[Run]:
+def _with_cancelled(ctx: Reader, pull: Pull, counted: Sequence[Run]) -> list[Run]:
     """Gives the runs that count, and those that gave way to one of them."""
     paths = {run.path for run in counted}
     gave_way = [run for run in ctx.runs([pull.head])[0] if run.state is State.CANCELLED and run.path in paths]
     return [*counted, *gave_way]
 
 
-def _was_pushed_to(ctx: Context, pull: Pull) -> bool:
+def _was_pushed_to(ctx: Reader, pull: Pull) -> bool:
     made_since = history.commit(ctx.clone, pull.head).committed_at > pull.created_at
     return made_since or bool(pull.events_of(EventKind.FORCE_PUSHED))
 
 
-def _is_disabled(ctx: Context, path: str) -> bool:
+def _is_disabled(ctx: Reader, path: str) -> bool:
     return ctx.remember(("disabled", path), lambda: checks.is_disabled(ctx.api, path))
 
 
-def _trunk_moved_at(ctx: Context, change: Change, snapshot: Snapshot) -> datetime | None:
+def _trunk_moved_at(ctx: Reader, change: Change, snapshot: Snapshot) -> datetime | None:
     stack = snapshot.stack
     old = any(stale.is_old(each.run, each.job, snapshot) for each in snapshot.jobs_of(change))
     if change.merge_base == stack.tip or not old:
@@ -146,7 +146,7 @@ def _trunk_moved_at(ctx: Context, change: Change, snapshot: Snapshot) -> datetim
     return trunk_search.arrival_of(ctx, stack.trunk, stack.tip)
 
 
-def _lacks_revert(ctx: Context, change: Change) -> bool:
+def _lacks_revert(ctx: Reader, change: Change) -> bool:
     return any(
         history.contains(ctx.clone, change.merge_base, landing.commit.sha)
         and not history.contains(ctx.clone, change.merge_base, landing.revert.sha)
@@ -155,7 +155,7 @@ def _lacks_revert(ctx: Context, change: Change) -> bool:
     )
 
 
-def _removed_since_approval(ctx: Context, change: Change, ci: ExpectedCi, snapshot: Snapshot) -> tuple[Removal, ...]:
+def _removed_since_approval(ctx: Reader, change: Change, ci: ExpectedCi, snapshot: Snapshot) -> tuple[Removal, ...]:
     edited = [path for path in change.paths if path.startswith(f"{FOLDER}/")]
     given = [
         review for review in approvals.valid(change, snapshot) if approvals.has_a_say(review.author, change, snapshot)

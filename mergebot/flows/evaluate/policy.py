@@ -13,7 +13,7 @@ from mergebot.core.model import Pull, Role, is_bot
 from mergebot.core.request import commands_on
 from mergebot.core.stack import Change, Stack
 from mergebot.flows.commits.protection import protection_of
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import replies
 from mergebot.gate import links
 from mergebot.gate.snapshot import Snapshot
@@ -23,7 +23,7 @@ from mergebot.github import branches, people, policy
 from mergebot.github import freezes as freeze_issues
 
 
-def rules_of(ctx: Context) -> tuple[MergeRule, ...]:
+def rules_of(ctx: Reader) -> tuple[MergeRule, ...]:
     """Raises BadFile."""
     files = ctx.overview.files
     if merge_rules.MISNAMED in files:
@@ -34,14 +34,14 @@ def rules_of(ctx: Context) -> tuple[MergeRule, ...]:
     return merge_rules.load(text)
 
 
-def read(ctx: Context, snapshot: Snapshot) -> Snapshot:
+def read(ctx: Reader, snapshot: Snapshot) -> Snapshot:
     try:
         return _read(ctx, snapshot)
     except BadFile as error:
         return replace(snapshot, mistakes=tuple(error.problems))
 
 
-def _read(ctx: Context, snapshot: Snapshot) -> Snapshot:
+def _read(ctx: Reader, snapshot: Snapshot) -> Snapshot:
     stack, protection = snapshot.stack, protection_of(ctx, snapshot.stack.trunk)
     snapshot = replace(snapshot, merge_rules=rules_of(ctx), protection=protection)
     if snapshot.merge_rules or protection.code_owners:
@@ -65,7 +65,7 @@ def _read(ctx: Context, snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, teams=_teams(ctx, snapshot), freezes=found, status_apps=_status_apps(ctx, snapshot))
 
 
-def notes(ctx: Context, pull: Pull) -> Iterator[str]:
+def notes(ctx: Reader, pull: Pull) -> Iterator[str]:
     """Lines for the status comment."""
     for linked in policy.public_pulls(ctx.api, links.x_links(pull.body, ctx.repo.server)):
         by_a_bot = ctx.settings.labels.merged.casefold() in map(str.casefold, linked.labels)
@@ -74,7 +74,7 @@ def notes(ctx: Context, pull: Pull) -> Iterator[str]:
         )
 
 
-def _with_landed_paths(ctx: Context, stack: Stack) -> Stack:
+def _with_landed_paths(ctx: Reader, stack: Stack) -> Stack:
     """Git follows renames, so an edit to a file that trunk has moved lands on a path that its diff does not show."""
     build.prefetch(ctx.clone, [(change.base, change.head) for change in stack.changes], stack.tip)
     changes, was = list(stack.changes), build.tree_of(ctx.clone, stack.tip)
@@ -89,7 +89,7 @@ def _with_landed_paths(ctx: Context, stack: Stack) -> Stack:
     return replace(stack, changes=tuple(changes))
 
 
-def _codeowners(ctx: Context, tip: str) -> str:
+def _codeowners(ctx: Reader, tip: str) -> str:
     """From git, because GraphQL cuts a long file short."""
     ctx.clone.fetch([tip])
     for path in codeowners.PLACES:
@@ -101,7 +101,7 @@ def _codeowners(ctx: Context, tip: str) -> str:
     return ""
 
 
-def _teams(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
+def _teams(ctx: Reader, snapshot: Snapshot) -> dict[str, frozenset[str]]:
     rules = [rule for each in snapshot.stack.changes for rule in merge_rules.covering(snapshot.merge_rules, each.paths)]
     names = [name for rule in rules for name in rule.named]
     names += [name for groups in snapshot.owners.values() for owners in groups for name in owners]
@@ -110,7 +110,7 @@ def _teams(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
     return ctx.remember(("teams", teams, reviewers), lambda: people.teams(ctx.api, teams, reviewers))
 
 
-def _emails(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
+def _emails(ctx: Reader, snapshot: Snapshot) -> dict[str, frozenset[str]]:
     if not any("@" in name for groups in snapshot.owners.values() for owners in groups for name in owners):
         return {}
     reviewers = {review.author for pull in snapshot.stack.pulls for review in pull.reviews}
@@ -118,7 +118,7 @@ def _emails(ctx: Context, snapshot: Snapshot) -> dict[str, frozenset[str]]:
     return ctx.remember(("emails", writers), lambda: people.emails(ctx.api, writers))
 
 
-def _last_pusher(ctx: Context, change: Change) -> str | None:
+def _last_pusher(ctx: Reader, change: Change) -> str | None:
     """Who made the change what it is. A pure rebase, or a merge of the base, does not hide the push before it."""
     pull, actor = change.pull, None
     pushes = branches.pushes(ctx.api, pull.head_repo, pull.head_branch) if pull.head_repo else iter(())
@@ -131,7 +131,7 @@ def _last_pusher(ctx: Context, change: Change) -> str | None:
     return actor
 
 
-def _had_this_change(ctx: Context, change: Change, head: str) -> bool:
+def _had_this_change(ctx: Reader, change: Change, head: str) -> bool:
     if not head.strip("0"):  # the branch was new
         return False
     try:
@@ -142,11 +142,11 @@ def _had_this_change(ctx: Context, change: Change, head: str) -> bool:
     return start is not None and build.same_change(ctx.clone, (start, head), (change.fork_point, change.pull.head))
 
 
-def _app_id(ctx: Context, bot: str) -> int | None:
+def _app_id(ctx: Reader, bot: str) -> int | None:
     return ctx.remember(("app", bot), lambda: policy.app_id(ctx.api, bot))
 
 
-def _status_apps(ctx: Context, snapshot: Snapshot) -> dict[str, int]:
+def _status_apps(ctx: Reader, snapshot: Snapshot) -> dict[str, int]:
     """Any writer can set a commit status, so one counts for a check that names its App only if that App set it."""
     pinned = [check for check in snapshot.protection.checks if check.app_id is not None]
     heads = {
@@ -161,7 +161,7 @@ def _status_apps(ctx: Context, snapshot: Snapshot) -> dict[str, int]:
     return {id_: app for id_, who in bots.items() if (app := _app_id(ctx, who))}
 
 
-def _freezes(ctx: Context, snapshot: Snapshot) -> tuple[Freeze, ...]:
+def _freezes(ctx: Reader, snapshot: Snapshot) -> tuple[Freeze, ...]:
     """Freezes that have ended matter only to a request that would otherwise be out of time."""
     issues = {issue.number: issue for issue in ctx.overview.freezes}
     start = snapshot.request.issued.at if snapshot.request else snapshot.now

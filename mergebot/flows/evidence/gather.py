@@ -12,7 +12,7 @@ from mergebot.core.request import Request
 from mergebot.core.runs import current
 from mergebot.core.stack import Change
 from mergebot.core.workflows import Occasion, WorkflowPlan, Workflows
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evidence import job_logs, trunk_search, workflow_files
 from mergebot.flows.evidence.trunk_search import TrunkSearch
 from mergebot.git import history
@@ -44,7 +44,7 @@ class Subject:
         return self.workflows.plan(run.path, self.occasion.seen_by(run.event))
 
 
-def judge(ctx: Context, subject: Subject, request: Request | None = None) -> Iterator[JobVerdict]:
+def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iterator[JobVerdict]:
     checks = ctx.settings.checks
     troubled = [
         job
@@ -70,7 +70,7 @@ def judge(ctx: Context, subject: Subject, request: Request | None = None) -> Ite
         yield from verdicts.judge(subject.pull, [run], _with_baselines(ctx, subject, run, facts))
 
 
-def replay(ctx: Context, sha: str) -> list[JobVerdict]:
+def replay(ctx: Reader, sha: str) -> list[JobVerdict]:
     """Gives the verdicts that an unrelated change would get if its CI ended just as this trunk commit's did."""
     trunk = ctx.overview.default_branch
     ctx.clone.fetch([sha])
@@ -93,7 +93,7 @@ def _with_time_outs(run: Run, found: dict[str, JobLog | None]) -> Run:
     return replace(run, jobs=tuple(replace(job, state=State.FAILED) if job.id in late else job for job in run.jobs))
 
 
-def _with_baselines(ctx: Context, subject: Subject, run: Run, facts: Facts) -> Facts:
+def _with_baselines(ctx: Reader, subject: Subject, run: Run, facts: Facts) -> Facts:
     """Adds trunk's side for those jobs of the run that have something to compare."""
     readings = {
         job: log.reading
@@ -136,7 +136,7 @@ def _cited(baseline: Baseline) -> Iterator[Job]:
         yield from result.failed if result else ()
 
 
-def _held(ctx: Context, subject: Subject, run: Run) -> str:
+def _held(ctx: Reader, subject: Subject, run: Run) -> str:
     """Gives the trunk commit that the run tested the change with."""
     since, base = subject.against_trunk_since, subject.merge_base
     if run.event != "pull_request" or since is None or run.created_at is None or base == subject.tip:
@@ -146,12 +146,12 @@ def _held(ctx: Context, subject: Subject, run: Run) -> str:
     return tip if tip and on_trunk else base
 
 
-def _disabled(ctx: Context, subject: Subject) -> list[Notice]:
+def _disabled(ctx: Reader, subject: Subject) -> list[Notice]:
     fixed = {number for change in subject.changes for number in _claims_to_fix(change)}
     return [notice for notice in _issues(ctx, "DISABLED", "skipped") if notice.number not in fixed]
 
 
-def _issues(ctx: Context, word: str, label: str) -> list[Notice]:
+def _issues(ctx: Reader, word: str, label: str) -> list[Notice]:
     def read() -> list[Notice]:
         issues = [issue for issue in activity.labelled_issues(ctx.api, [label]) if issue.title.startswith(f"{word} ")]
         ctx.roles(issue.author for issue in issues)

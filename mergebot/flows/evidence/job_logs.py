@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from mergebot.core.model import Job, State
 from mergebot.errors import ApiRefused, Unavailable
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.github import finished_jobs
 from mergebot.github.finished_jobs import JobDetails
 from mergebot.triage import scan
@@ -26,7 +26,7 @@ _AT_ONCE = 8
 _STORING = timedelta(minutes=2)  # how long after a job its log may still be missing
 
 
-def read(ctx: Context, jobs: Iterable[Job]) -> dict[str, JobLog | None]:
+def read(ctx: Reader, jobs: Iterable[Job]) -> dict[str, JobLog | None]:
     """Reads jobs that failed or were cancelled, by id. None means that the log may be there later."""
     found: dict[str, JobLog | None] = ctx.remember("job logs", dict)
     wanted = {job.id: job for job in jobs}
@@ -41,7 +41,7 @@ def read(ctx: Context, jobs: Iterable[Job]) -> dict[str, JobLog | None]:
     return {id_: found[id_] for id_ in wanted}
 
 
-def _read(ctx: Context, job: Job, details: JobDetails) -> JobLog | None:
+def _read(ctx: Reader, job: Job, details: JobDetails) -> JobLog | None:
     patterns = ctx.settings.checks.patterns
     annotations = [Annotation(path, message) for path, message in details.annotations]
     if len(annotations) > finished_jobs.MAX_ANNOTATIONS:
@@ -73,7 +73,7 @@ def _read(ctx: Context, job: Job, details: JobDetails) -> JobLog | None:
     return log
 
 
-def passing(ctx: Context, jobs: Iterable[Job]) -> dict[str, Passing]:
+def passing(ctx: Reader, jobs: Iterable[Job]) -> dict[str, Passing]:
     """Reads jobs that passed, by id. One whose log is gone is left out."""
     found: dict[str, Passing | None] = ctx.remember("passing logs", dict)
     wanted = {job.id: job for job in jobs}
@@ -83,7 +83,7 @@ def passing(ctx: Context, jobs: Iterable[Job]) -> dict[str, Passing]:
     return {id_: log for id_ in wanted if (log := found[id_])}
 
 
-def _passing(ctx: Context, job: Job) -> Passing | None:
+def _passing(ctx: Reader, job: Job) -> Passing | None:
     if job.workflow is None:
         return scan.read_passing([job.output.encode(errors="replace")])
     path = _path(ctx, job, "passing")
@@ -99,7 +99,7 @@ def _passing(ctx: Context, job: Job) -> Passing | None:
     return log
 
 
-def _path(ctx: Context, job: Job, kind: str) -> Path:
+def _path(ctx: Reader, job: Job, kind: str) -> Path:
     rules = hashlib.sha256(json.dumps([scan.VERSION, ctx.settings.checks.patterns]).encode()).hexdigest()[:12]
     return ctx.client.environment.cache_for("logs", ctx.repo.owner, ctx.repo.name) / f"{job.id}-{kind}-{rules}.json"
 

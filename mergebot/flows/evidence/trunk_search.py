@@ -9,7 +9,7 @@ from mergebot.core import message
 from mergebot.core.model import Job, Push, State
 from mergebot.core.stack import Change, Commit
 from mergebot.core.workflows import WorkflowPlan
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evidence import job_logs
 from mergebot.git import history
 from mergebot.github import branches
@@ -21,7 +21,7 @@ _STEP = 10  # commits whose results one request reads
 _MAX_PUSHES = 2000
 
 
-def tip_at(ctx: Context, trunk: str, tip: str, at: datetime) -> str | None:
+def tip_at(ctx: Reader, trunk: str, tip: str, at: datetime) -> str | None:
     """Gives trunk's tip at that moment by GitHub's clock, in which the same second counts as earlier."""
     pushes = _pushes_back_to(ctx, trunk, at)
     if not pushes or pushes[0].at <= at:
@@ -33,13 +33,13 @@ def tip_at(ctx: Context, trunk: str, tip: str, at: datetime) -> str | None:
     return next((push.after for push in pushes if push.at <= at), None)
 
 
-def arrival_of(ctx: Context, trunk: str, tip: str) -> datetime:
+def arrival_of(ctx: Reader, trunk: str, tip: str) -> datetime:
     """Gives the moment when trunk got its tip. One that GitHub's record does not have yet has only just come."""
     newest = _pushes_back_to(ctx, trunk, ctx.now())[:1]
     return newest[0].at if newest and newest[0].after == tip else ctx.now()
 
 
-def _pushes_back_to(ctx: Context, trunk: str, at: datetime) -> list[Push]:
+def _pushes_back_to(ctx: Reader, trunk: str, at: datetime) -> list[Push]:
     """Lists trunk's pushes, newest first, at least as far back as that moment."""
     found: list[Push] = ctx.remember(("pushes", trunk), list)
     more: Iterator[Push] = ctx.remember(("more pushes", trunk), lambda: branches.pushes(ctx.api, str(ctx.repo), trunk))
@@ -51,7 +51,7 @@ def _pushes_back_to(ctx: Context, trunk: str, at: datetime) -> list[Push]:
 class TrunkSearch:
     """The search for baselines from one commit of trunk, `held`. It adds to what it has read as it goes."""
 
-    def __init__(self, ctx: Context, held: str, tip: str, changes: Sequence[Change]) -> None:
+    def __init__(self, ctx: Reader, held: str, tip: str, changes: Sequence[Change]) -> None:
         self._ctx = ctx
         # From an earlier landing of this same change up to its revert, trunk's failures may be the change's own.
         tainted = {

@@ -9,7 +9,7 @@ from mergebot.core.config import paths
 from mergebot.core.decision import Decision
 from mergebot.core.model import EventKind, Pull, Role
 from mergebot.core.request import Request
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.labels import ciflow, replies
 from mergebot.flows.labels import command as labels_command
 from mergebot.git import history
@@ -20,7 +20,7 @@ _CI_COLOUR = "bfdadc"
 _REGEX_SECONDS = 0.2  # anyone can choose a title
 
 
-def apply(ctx: Context, pull: Pull) -> None:
+def apply(ctx: Writer, pull: Pull) -> None:
     if ctx.settings_error:
         return
     if pull.is_open:
@@ -28,12 +28,12 @@ def apply(ctx: Context, pull: Pull) -> None:
             labels_command.apply(ctx, [pull], due)
             pull = ctx.pull(pull.number)
             if missing := [name for name in due if not pull.has_label(name)]:
-                ciflow.note(ctx, pull, replies.labels_missing(missing))
+                ctx.report.note(pull.number, replies.labels_missing(missing))
         labels_command.tell_subscribers(ctx, pull)
     ciflow.follow(ctx, pull)
 
 
-def start_ci(ctx: Context, request: Request, decision: Decision) -> None:
+def start_ci(ctx: Writer, request: Request, decision: Decision) -> None:
     """Sets off the CI of `ciflow.on_merge` that a waiting request lacks. The gate has checked who may."""
     if not any(blocker.setting == "ciflow.on_merge" for blocker in decision.blockers):
         return
@@ -50,7 +50,7 @@ def start_ci(ctx: Context, request: Request, decision: Decision) -> None:
     ciflow.start(ctx, decision.pull, [spelled.get(name.casefold(), name) for name in names])
 
 
-def _due(ctx: Context, pull: Pull) -> Iterator[str]:
+def _due(ctx: Reader, pull: Pull) -> Iterator[str]:
     def is_open_question(name: str) -> bool:
         if pull.has_label(name) or pull.events_of(EventKind.UNLABELED, label=name):
             return False
@@ -73,7 +73,7 @@ def _found(pattern: str, title: str) -> bool:
         return False
 
 
-def _changed(ctx: Context, pull: Pull) -> list[str]:
+def _changed(ctx: Reader, pull: Pull) -> list[str]:
     """The diff that GitHub shows, which for a part of a stack is that part's alone."""
     ctx.clone.fetch([pull.head, pull.base], trunk=ctx.overview.tip)
     start = history.merge_base(ctx.clone, pull.base, pull.head)

@@ -11,7 +11,7 @@ from mergebot.core.commands.grammar import Command, Label, Merge
 from mergebot.core.model import NEW_BASE, EventKind, Pull, ReviewState, Role
 from mergebot.core.request import commands_on
 from mergebot.core.stack import Stack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.labels import replies
 from mergebot.flows.stacks import push_history
 from mergebot.flows.stacks.discover import discover
@@ -22,7 +22,7 @@ from mergebot.github import policy
 _REF_PART = re.compile(r"(?!.*\.\.)(?!.*\.lock$)\w[\w.+-]*")
 
 
-def follow(ctx: Context, pull: Pull) -> None:
+def follow(ctx: Writer, pull: Pull) -> None:
     """Moves the tags of its labels to its head, and deletes those of labels it has lost, or all once it is closed."""
     flow = ctx.settings.ciflow
     ever = dict.fromkeys([*pull.labels, *(event.label for event in pull.events if event.label)])
@@ -39,33 +39,27 @@ def follow(ctx: Context, pull: Pull) -> None:
             else:
                 unvouched.append(label)
     if unvouched:
-        note(ctx, pull, replies.ci_not_started(unvouched))
+        ctx.report.note(pull.number, replies.ci_not_started(unvouched))
     _move(ctx, pull, wanted, now)
 
 
-def start(ctx: Context, pull: Pull, labels: Sequence[str]) -> None:
+def start(ctx: Writer, pull: Pull, labels: Sequence[str]) -> None:
     """For a head that the caller knows a writer has vouched for."""
     now = policy.tags(ctx.api, [_tag(label, pull) for label in labels])
     _move(ctx, pull, dict.fromkeys(labels, pull.head), now)
-
-
-def note(ctx: Context, pull: Pull, line: str) -> None:
-    """Adds a line to the status comment, once."""
-    lines = ctx.notes.setdefault(pull.number, [])
-    lines += [line] if line not in lines else []
 
 
 def _tag(label: str, pull: Pull) -> str:
     return f"{label}/{pull.number}"
 
 
-def _move(ctx: Context, pull: Pull, wanted: Mapping[str, str | None], now: Mapping[str, str]) -> None:
+def _move(ctx: Writer, pull: Pull, wanted: Mapping[str, str | None], now: Mapping[str, str]) -> None:
     for label, head in wanted.items():
         tag = _tag(label, pull)
         if now.get(tag) == head:
             continue
         if not all(map(_REF_PART.fullmatch, tag.split("/"))):
-            note(ctx, pull, replies.tag_failed(tag, "That is no name for a tag. Rename the label."))
+            ctx.report.note(pull.number, replies.tag_failed(tag, "That is no name for a tag. Rename the label."))
             continue
         ctx.clone.fetch([head] if head else [], trunk=ctx.overview.tip)
         try:  # one at a time: GitHub starts no workflow for a push of more than three tags
@@ -73,10 +67,10 @@ def _move(ctx: Context, pull: Pull, wanted: Mapping[str, str | None], now: Mappi
         except push.Moved:  # another run was quicker
             continue
         except push.PushRejected as error:
-            note(ctx, pull, replies.tag_failed(tag, str(error)))
+            ctx.report.note(pull.number, replies.tag_failed(tag, str(error)))
 
 
-def _vouched_for(ctx: Context, pull: Pull, label: str) -> bool:
+def _vouched_for(ctx: Reader, pull: Pull, label: str) -> bool:
     """A writer must have added the label. An outsider's code must also be what a writer labelled or approved."""
     added = pull.events_of(EventKind.LABELED, label=label)
     by_bot = bool(added) and added[-1].actor == ctx.me  # it adds such a label only on a writer's behalf
@@ -95,7 +89,7 @@ def _vouched_for(ctx: Context, pull: Pull, label: str) -> bool:
     return bool(given and given.intersection(push_history.reviews_of_this_change(ctx, stack.top)))
 
 
-def _asked_at(ctx: Context, pull: Pull, label: str, labelled_at: datetime) -> datetime | None:
+def _asked_at(ctx: Reader, pull: Pull, label: str, labelled_at: datetime) -> datetime | None:
     """When a writer gave the command. The author may have pushed between that and the bot's labelling."""
 
     def adds_it(command: Command) -> bool:

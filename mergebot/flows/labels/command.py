@@ -9,14 +9,14 @@ from mergebot.core.labels import UnknownLabel
 from mergebot.core.model import Role, Thread
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand, same_person
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.labels import replies
 from mergebot.github import writes
 
 _MENTIONS = 50  # GitHub notifies no more people from one comment
 
 
-def run(ctx: Context, issued: IssuedCommand, command: Label | Unlabel) -> None:
+def run(ctx: Writer, issued: IssuedCommand, command: Label | Unlabel) -> None:
     thread, remove = ctx.thread(issued.number), isinstance(command, Unlabel)
     found = resolve(ctx, command.words)
     names = [name for name in found if isinstance(name, str)]
@@ -38,11 +38,11 @@ def run(ctx: Context, issued: IssuedCommand, command: Label | Unlabel) -> None:
     ctx.reply(issued, replies.labelled(names, remove))
 
 
-def resolve(ctx: Context, typed: Sequence[Word]) -> list[str | UnknownLabel]:
-    return labels.resolve(typed, [*_creatable(ctx), *ctx.labels.names()])
+def resolve(ctx: Reader, typed: Sequence[Word]) -> list[str | UnknownLabel]:
+    return labels.resolve(typed, [*_creatable(ctx), *ctx.label_names()])
 
 
-def apply(ctx: Context, threads: Sequence[Thread], names: Sequence[str], remove: bool = False) -> None:
+def apply(ctx: Writer, threads: Sequence[Thread], names: Sequence[str], remove: bool = False) -> None:
     changes = []
     for thread in threads:
         needed = [name for name in names if thread.has_label(name) == remove]
@@ -51,7 +51,7 @@ def apply(ctx: Context, threads: Sequence[Thread], names: Sequence[str], remove:
     ctx.send(*changes)
 
 
-def tell_subscribers(ctx: Context, thread: Thread) -> None:
+def tell_subscribers(ctx: Writer, thread: Thread) -> None:
     """Mentions each subscriber of its labels once. The bot's own comments show who has been."""
     if thread.locked:  # not worth unlocking it for
         return
@@ -66,12 +66,12 @@ def tell_subscribers(ctx: Context, thread: Thread) -> None:
         ctx.post(thread, replies.cc(names, why), Record(kind="cc", names=names))
 
 
-def _creatable(ctx: Context) -> list[str]:
+def _creatable(ctx: Reader) -> list[str]:
     notes, rules = ctx.settings.release_notes, ctx.settings.labels
     return [*notes.exempt, *(name for name in (*rules.by_path, *rules.by_title) if notes.is_category(name))]
 
 
-def _open_to_authors(ctx: Context, name: str) -> bool:
+def _open_to_authors(ctx: Reader, name: str) -> bool:
     if name.casefold() == freezes.LABEL:  # or an issue's author could lift a writer's freeze
         return False
     return ctx.settings.release_notes.accepts(name) or matches(name, ctx.settings.labels.open)

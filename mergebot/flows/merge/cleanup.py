@@ -10,7 +10,7 @@ from mergebot.core.model import EventKind, Pull
 from mergebot.core.record import Pin, Record
 from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.merge import cleanup_replies, last_instant, lifecycle
 from mergebot.flows.merge.last_instant import LateChanges
 from mergebot.flows.merge.status_replies import overtaken
@@ -62,7 +62,7 @@ class Landed:
         return told is not None and any(event.at > told for event in self.pull.events_of(kind, label=label))
 
 
-def tidy(ctx: Context, pull: Pull, on_trunk: bool) -> None:
+def tidy(ctx: Writer, pull: Pull, on_trunk: bool) -> None:
     """Finishes a clean-up, or does one for a landing by another system. `on_trunk`: a trunk commit names it."""
     labels = ctx.settings.labels
     records = [found for _, found in record.records(pull, "landed", "reverted")]
@@ -80,7 +80,7 @@ def _asked_again(pull: Pull, landing: Landing) -> bool:
     return any(found.commit == landing.commit.sha for found in records) and records[-1].kind == "request"
 
 
-def finish_stack(ctx: Context, landing: Landing, issued: IssuedCommand | None) -> None:
+def finish_stack(ctx: Writer, landing: Landing, issued: IssuedCommand | None) -> None:
     """For a pull request that trunk holds, and those that landed under it."""
     below = [each for each in ctx.threads(landing.dependencies) if isinstance(each, Pull)]
     history = ctx.landed_on(landing.commit.sha, below)
@@ -94,7 +94,7 @@ def finish_stack(ctx: Context, landing: Landing, issued: IssuedCommand | None) -
     _clean_up(ctx, every, issued)
 
 
-def _observed(ctx: Context, landing: Landing) -> Landed:
+def _observed(ctx: Reader, landing: Landing) -> Landed:
     """Works out from the commit alone what the landing left out."""
     pull = ctx.pull(landing.pull)
     landed = Landed(pull, landing.commit.sha)
@@ -105,12 +105,12 @@ def _observed(ctx: Context, landing: Landing) -> Landed:
     return replace(landed, unlanded=unlanded.commits(ctx.clone, pull, landing.commit.sha))
 
 
-def finish(ctx: Context, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
+def finish(ctx: Writer, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
     """For a push that this run has just made. `every` holds the pull requests as the decision saw them."""
     _conclude(ctx, _read_again(ctx, every), issued, decision)
 
 
-def finish_squash(ctx: Context, sha: str, issued: IssuedCommand, decision: Decision) -> None:
+def finish_squash(ctx: Writer, sha: str, issued: IssuedCommand, decision: Decision) -> None:
     """For GitHub's squash merge, which is pinned to the head but goes to whatever the base is by then."""
     seen = decision.pull
     ctx.forget(seen.number)
@@ -121,19 +121,20 @@ def finish_squash(ctx: Context, sha: str, issued: IssuedCommand, decision: Decis
         report_stray_merge(ctx, now, sha, issued)
 
 
-def report_stray_merge(ctx: Context, pull: Pull, sha: str, issued: IssuedCommand) -> None:
+def report_stray_merge(ctx: Writer, pull: Pull, sha: str, issued: IssuedCommand) -> None:
     """Ends a request whose pull request was merged into a base that it got after the command."""
     text = cleanup_replies.merged_elsewhere(pull, sha, ctx.is_trunk(pull.base_branch), ctx.repo, ctx.handle)
     ctx.post(pull, text, Record(kind="end", command=issued.key, ends=issued.key, to=issued.by))
     lifecycle.drop_label(ctx, pull)
 
 
-def _conclude(ctx: Context, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
-    ctx.landings += [(landed.pull.number, issued.at, ctx.now()) for landed in every if landed.commit]
+def _conclude(ctx: Writer, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
+    for _ in (landed for landed in every if landed.commit):
+        ctx.report.landed(waited=ctx.now() - issued.at)
     _clean_up(ctx, every, issued, decision)
 
 
-def _read_again(ctx: Context, every: Sequence[Landed]) -> list[Landed]:
+def _read_again(ctx: Reader, every: Sequence[Landed]) -> list[Landed]:
     """Looks for a push, a new base or a review from between the last read and the landing."""
     numbers = [landed.pull.number for landed in every]
     ctx.forget(*numbers)
@@ -150,16 +151,16 @@ def _read_again(ctx: Context, every: Sequence[Landed]) -> list[Landed]:
 
 
 def _clean_up(
-    ctx: Context, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None = None
+    ctx: Writer, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None = None
 ) -> None:
     """Comments go first, so that a closed and labelled pull request has always been told. The last is the top one."""
     ctx.send(*(write for landed in every for write in _comments(ctx, landed, every, issued, decision)))
     ctx.send(*(write for landed in every for write in _steps(ctx, landed, top=landed is every[-1])))
-    ctx.finished.update(landed.pull.number for landed in every if landed.commit)
+    ctx.report.cleaned_up(landed.pull.number for landed in every if landed.commit)
 
 
 def _comments(
-    ctx: Context, landed: Landed, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None
+    ctx: Reader, landed: Landed, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None
 ) -> Iterator[Write]:
     pull, top = landed.pull, landed is every[-1]
     is_news = (not landed.told_at or bool(landed.unlanded and not landed.told_of_more_at)) if landed.commit else top
@@ -186,7 +187,7 @@ def _comments(
                 yield writes.edit(pull, old, body(overtaken(landed.commit, ctx.repo), Record(kind="status")))
 
 
-def _steps(ctx: Context, landed: Landed, top: bool) -> Iterator[Write]:
+def _steps(ctx: Writer, landed: Landed, top: bool) -> Iterator[Write]:
     pull, labels = landed.pull, ctx.settings.labels
     stale = [labels.merging, labels.reverted] if landed.commit else [labels.merging] * top
     if landed.is_partial:

@@ -24,7 +24,7 @@ from mergebot.core.stack import Landing, Stack
 from mergebot.core.text import code
 from mergebot.errors import ApiRefused, Unavailable
 from mergebot.flows.commits.protection import signature_blocker
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.evaluate.decide import decide
 from mergebot.flows.labels import automatic
 from mergebot.flows.merge import cleanup, lifecycle, rebase_first, replies
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 _ROUNDS = 12  # evaluations before a landing is left to the next run; a move of trunk costs two
 
 
-def start(ctx: Context, issued: IssuedCommand, options: Merge) -> None:
+def start(ctx: Writer, issued: IssuedCommand, options: Merge) -> None:
     pull, request = ctx.pull(issued.number), Request(issued, options)
     if not same_person(issued.by, pull.author) and ctx.role(issued.by) < Role.WRITE:  # before any costly work
         lifecycle.refuse(ctx, request, pull, [not_allowed(issued.by, pull.number)])
@@ -46,13 +46,13 @@ def start(ctx: Context, issued: IssuedCommand, options: Merge) -> None:
         advance(ctx, request)
 
 
-def resume(ctx: Context, number: int) -> None:
+def resume(ctx: Writer, number: int) -> None:
     request = waiting_request(ctx, number)
     if request and ctx.first_time(("waited", request.issued.key)):
         advance(ctx, request)
 
 
-def waiting_request(ctx: Context, number: int) -> Request | None:
+def waiting_request(ctx: Writer, number: int) -> Request | None:
     """The pull request's waiting request. One that was withdrawn is answered, and a stray label is taken off."""
     pull = ctx.pull(number)
     found = waiting(pull, ctx.settings, ctx.me)
@@ -65,7 +65,7 @@ def waiting_request(ctx: Context, number: int) -> Request | None:
     return None
 
 
-def advance(ctx: Context, request: Request, tested: bool = False) -> None:
+def advance(ctx: Writer, request: Request, tested: bool = False) -> None:
     """Nothing is pushed until two evaluations in a row, the second on fresh reads, both say so.
 
     `tested`: its `merge -l` candidate has passed.
@@ -95,7 +95,7 @@ def advance(ctx: Context, request: Request, tested: bool = False) -> None:
     raise Unavailable(f"Trunk kept moving under #{request.issued.number}. The next run tries again.")
 
 
-def still_stands(ctx: Context, request: Request) -> bool:
+def still_stands(ctx: Writer, request: Request) -> bool:
     """After a refresh: whether the command and its record are as they were. If not, it has been answered."""
     pull = ctx.pull(request.issued.number)
     if request.recorded_at:
@@ -107,7 +107,7 @@ def still_stands(ctx: Context, request: Request) -> bool:
     return issued is not None and not is_answered(issued, pull)
 
 
-def check(ctx: Context, request: Request) -> Decision | None:
+def check(ctx: Writer, request: Request) -> Decision | None:
     """A decision to land or to wait. Anything else is answered here, and gives None."""
     pull = ctx.pull(request.issued.number)
     try:
@@ -131,21 +131,21 @@ def check(ctx: Context, request: Request) -> Decision | None:
     elif decision and not any(each.commit for each in decision.built):
         lifecycle.conclude(ctx, request, pull, nothing_to_land(decision))
     elif decision:
-        ctx.decisions[pull.number] = decision
+        ctx.report.decided(decision)
         return decision
     return None
 
 
-def _wait(ctx: Context, request: Request, decision: Decision, stack: Stack) -> None:
+def _wait(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> None:
     if request.recorded_at is None:
         lifecycle.record_waiting(ctx, request, decision, pins_of(stack))
     automatic.start_ci(ctx, request, decision)
     ctx.first_time(("waited", request.issued.key))
-    if stuck := rerun_infra(ctx, decision.jobs):
+    if stuck := rerun_jobs(ctx, decision.jobs):
         lifecycle.refuse(ctx, replace(request, recorded_at=ctx.now()), ctx.pull(decision.pull.number), stuck)
 
 
-def rerun_infra(ctx: Context, jobs: Sequence[JobVerdict]) -> list[Blocker]:
+def rerun_jobs(ctx: Writer, jobs: Sequence[JobVerdict]) -> list[Blocker]:
     """Re-runs what triage allows. Returns what GitHub would not re-run."""
     stuck = []
     for run in {each.run.id: each.run for each in jobs if each.retry and each.run.is_over}.values():
@@ -162,7 +162,7 @@ def rerun_infra(ctx: Context, jobs: Sequence[JobVerdict]) -> list[Blocker]:
     return stuck
 
 
-def _land(ctx: Context, request: Request, decision: Decision, stack: Stack) -> bool | Blocker:
+def _land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> bool | Blocker:
     """True once landed; False if it is worth reading again; or GitHub's refusal, which a last read must confirm."""
     commits = {each.pull: each.commit for each in decision.built}
     try:
@@ -193,7 +193,7 @@ def _land(ctx: Context, request: Request, decision: Decision, stack: Stack) -> b
     return True
 
 
-def _squash(ctx: Context, decision: Decision) -> str | None:
+def _squash(ctx: Writer, decision: Decision) -> str | None:
     """None for the last of one of GitHub's own stacks, which its merge API does not take."""
     try:
         return writes.squash(ctx.api, decision.pull, decision.built[0].message)

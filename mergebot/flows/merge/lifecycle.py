@@ -8,7 +8,7 @@ from mergebot.core.model import Pull
 from mergebot.core.record import Pin, Record, Restack
 from mergebot.core.request import Ended, Request, job_mark, outdated, retargeted, withdrawn
 from mergebot.core.stack import Stack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.merge import replies
 from mergebot.flows.stacks import push_history
 from mergebot.github import writes
@@ -16,7 +16,7 @@ from mergebot.github import writes
 log = logging.getLogger(__name__)
 
 
-def ended(ctx: Context, request: Request, pull: Pull, stack: Stack | None) -> Ended | None:
+def ended(ctx: Reader, request: Request, pull: Pull, stack: Stack | None) -> Ended | None:
     """Why the request no longer covers the stack, if it does not."""
     pulls = stack.pulls if stack else [pull]
     why = withdrawn(request, pulls, ctx.settings, ctx.me, ctx.role)
@@ -32,7 +32,7 @@ def ended(ctx: Context, request: Request, pull: Pull, stack: Stack | None) -> En
 
 
 def record_waiting(
-    ctx: Context,
+    ctx: Writer,
     request: Request,
     decision: Decision,
     pins: Mapping[int, Pin],
@@ -51,19 +51,19 @@ def record_waiting(
     log.info("#%d: merge started", pull.number)
 
 
-def refuse(ctx: Context, request: Request, pull: Pull, blockers: Sequence[Blocker]) -> None:
+def refuse(ctx: Writer, request: Request, pull: Pull, blockers: Sequence[Blocker]) -> None:
     earlier = ctx.request_on(pull)
     standing = earlier.issued if earlier and not request.recorded_at else None
     conclude(ctx, request, pull, replies.failed(blockers, request.issued, ctx.handle, standing))
     log.info("#%d: merge refused: %s", pull.number, " ".join(blocker.reason for blocker in blockers))
 
 
-def stop(ctx: Context, request: Request, pull: Pull, why: Ended) -> None:
+def stop(ctx: Writer, request: Request, pull: Pull, why: Ended) -> None:
     conclude(ctx, request, pull, replies.ended(why, ctx.handle), why.pins)
     log.info("#%d: request ended: %s", pull.number, why.reason)
 
 
-def conclude(ctx: Context, request: Request, pull: Pull, text: str, pins: Mapping[int, Pin] = {}) -> None:
+def conclude(ctx: Writer, request: Request, pull: Pull, text: str, pins: Mapping[int, Pin] = {}) -> None:
     """The reply goes first: while the label is on, the next run comes back to finish."""
     key = request.issued.key
     record = Record(
@@ -74,6 +74,6 @@ def conclude(ctx: Context, request: Request, pull: Pull, text: str, pins: Mappin
         drop_label(ctx, pull)
 
 
-def drop_label(ctx: Context, pull: Pull) -> None:
+def drop_label(ctx: Writer, pull: Pull) -> None:
     if pull.has_label(ctx.settings.labels.merging):
         ctx.send(writes.unlabel(pull, ctx.own_label(ctx.settings.labels.merging)))

@@ -8,7 +8,7 @@ from mergebot.core.record import Restack
 from mergebot.core.request import Request, pins_of
 from mergebot.core.stack import Stack
 from mergebot.errors import ApiRefused
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.evaluate.decide import read_snapshot
 from mergebot.flows.merge import lifecycle, replies
 from mergebot.flows.rebase import replies as rebase_replies
@@ -20,7 +20,7 @@ from mergebot.git import history, push
 from mergebot.github import pulls
 
 
-def step(ctx: Context, request: Request) -> bool:
+def step(ctx: Writer, request: Request) -> bool:
     """True if the request has been dealt with for this run; False if the ordinary merge should go on."""
     if ctx.settings_error or (request.recorded_at and not request.restack):
         return False
@@ -35,7 +35,7 @@ def step(ctx: Context, request: Request) -> bool:
         return _refuse(ctx, request, [replies.cannot_read(error)])
 
 
-def _start(ctx: Context, request: Request, stack: Stack) -> bool:
+def _start(ctx: Writer, request: Request, stack: Stack) -> bool:
     pull, named = stack.top.pull, request.options.rebase or None
     if why := lifecycle.ended(ctx, request, pull, stack):
         lifecycle.stop(ctx, request, pull, why)
@@ -62,7 +62,7 @@ def _start(ctx: Context, request: Request, stack: Stack) -> bool:
     return _push(ctx, replace(request, pins=plan.pins, restack=promise, recorded_at=ctx.now()), stack, plan)
 
 
-def _resume(ctx: Context, request: Request, stack: Stack, promise: Restack) -> bool:
+def _resume(ctx: Writer, request: Request, stack: Stack, promise: Restack) -> bool:
     pins, now = request.pins or {}, pins_of(stack)
     if now.keys() != promise.before.keys():
         return False
@@ -87,7 +87,7 @@ def _resume(ctx: Context, request: Request, stack: Stack, promise: Restack) -> b
     return _push(ctx, request, stack, plan) if plan.pins == pins else _overtaken(ctx, request, stack)
 
 
-def _push(ctx: Context, request: Request, stack: Stack, plan: RestackPlan) -> bool:
+def _push(ctx: Writer, request: Request, stack: Stack, plan: RestackPlan) -> bool:
     try:
         restack.carry_out(ctx, stack, plan.moves)
     except CommandFailed as error:
@@ -97,7 +97,7 @@ def _push(ctx: Context, request: Request, stack: Stack, plan: RestackPlan) -> bo
     return True
 
 
-def _is_pushed(ctx: Context, request: Request, stack: Stack) -> bool:
+def _is_pushed(ctx: Reader, request: Request, stack: Stack) -> bool:
     pins, local = request.pins or {}, [pull for pull in stack.pulls if not pull.from_fork]
     tips = {name: ref.tip for name, ref in pulls.refs(ctx.api, [pull.head_branch for pull in local]).items()}
     return all(
@@ -105,13 +105,13 @@ def _is_pushed(ctx: Context, request: Request, stack: Stack) -> bool:
     )
 
 
-def _overtaken(ctx: Context, request: Request, stack: Stack) -> bool:
+def _overtaken(ctx: Writer, request: Request, stack: Stack) -> bool:
     """By a person, or by another run with the same plan."""
     return _is_pushed(ctx, request, stack) or _refuse(
         ctx, request, [rebase_replies.blocker(rebase_replies.newer_push())]
     )
 
 
-def _refuse(ctx: Context, request: Request, blockers: list[Blocker]) -> bool:
+def _refuse(ctx: Writer, request: Request, blockers: list[Blocker]) -> bool:
     lifecycle.refuse(ctx, request, ctx.pull(request.issued.number), blockers)
     return True

@@ -12,7 +12,7 @@ from mergebot.core.request import Request
 from mergebot.core.stack import Change, Commit, Person, Stack
 from mergebot.errors import ApiRefused
 from mergebot.flows.commits.build import build_stack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.git import build, history, push
 from mergebot.github import branches, checks
 
@@ -55,7 +55,7 @@ class CandidateBranch:
     request: str | None = None  # the key of the `merge -l` that it tests alone
 
 
-def existing(ctx: Context) -> list[CandidateBranch]:
+def existing(ctx: Reader) -> list[CandidateBranch]:
     found = []
     for name, sha in branches.under(ctx.api, PREFIX).items():
         branch = CandidateBranch(name, sha)
@@ -67,27 +67,27 @@ def existing(ctx: Context) -> list[CandidateBranch]:
     return found
 
 
-def name_for(ctx: Context, last: QueueEntry, sha: str, alone: bool = False) -> CandidateBranch:
+def name_for(ctx: Reader, last: QueueEntry, sha: str, alone: bool = False) -> CandidateBranch:
     """The name holds the time, since a commit can be older than its branch and the time-out counts from the branch."""
     now, key = ctx.now(), last.request.issued.key if alone else None
     name = f"{PREFIX}{last.stack.trunk}/pr-{last.number}-{int(now.timestamp())}-{f'check-{key}' if key else sha[:7]}"
     return CandidateBranch(name, sha, last.stack.trunk, now, key)
 
 
-def extend(ctx: Context, onto: str, ahead: Sequence[QueueEntry], entry: QueueEntry) -> str | None:
+def extend(ctx: Reader, onto: str, ahead: Sequence[QueueEntry], entry: QueueEntry) -> str | None:
     """The commit for `entry` on top of `ahead`. None if it conflicts with them, or adds nothing to them."""
     messages = {change.pull.number: entry.message_of(change) for change in entry.changes_beyond(ahead)}
     built = build_stack(ctx, entry.stack, messages, onto) if messages else ()
     return None if isinstance(built, Blocker) else next((each.commit for each in built[::-1] if each.commit), None)
 
 
-def commits_of(ctx: Context, branch: CandidateBranch, tip: str, most: int) -> list[Commit]:
+def commits_of(ctx: Reader, branch: CandidateBranch, tip: str, most: int) -> list[Commit]:
     """Its commits that trunk lacks, oldest first; none if they are more than could be ours."""
     found = history.log(ctx.clone, f"--max-count={most + 1}", branch.sha, f"^{tip}")[::-1]
     return found if len(found) <= most and all(len(commit.parents) == 1 for commit in found) else []
 
 
-def rebuilds(ctx: Context, rest: Sequence[Commit], ahead: Sequence[QueueEntry], entry: QueueEntry) -> int:
+def rebuilds(ctx: Reader, rest: Sequence[Commit], ahead: Sequence[QueueEntry], entry: QueueEntry) -> int:
     """How many of `rest` are just what the bot would build for `entry`; 0 if they do not start with that.
 
     Anyone who can push can move a candidate's branch, so each tree, author and message is made again and compared.
@@ -115,14 +115,14 @@ def _letters(person: Person) -> str:
     return re.sub(r"\W", "", person.name.removeprefix("unknown") + person.email)
 
 
-def publish(ctx: Context, new: Sequence[CandidateBranch]) -> None:
+def publish(ctx: Writer, new: Sequence[CandidateBranch]) -> None:
     """Raises push.PushRejected."""
     if new:
         push.push(ctx.clone, [push.Move(f"refs/heads/{branch.name}", None, branch.sha) for branch in new])
         log.info("testing %s", ", ".join(branch.name for branch in new))
 
 
-def drop(ctx: Context, spent: Sequence[CandidateBranch], keep: Iterable[str]) -> None:
+def drop(ctx: Writer, spent: Sequence[CandidateBranch], keep: Iterable[str]) -> None:
     """Cancels CI before deleting, as the branch is what leads a later run here. `keep`: commits still of use."""
     wanted = set(keep)
     ctx.clone.fetch([branch.sha for branch in spent])
@@ -142,7 +142,7 @@ def drop(ctx: Context, spent: Sequence[CandidateBranch], keep: Iterable[str]) ->
     _delete(ctx, spent)
 
 
-def _delete(ctx: Context, spent: Sequence[CandidateBranch]) -> None:
+def _delete(ctx: Writer, spent: Sequence[CandidateBranch]) -> None:
     try:
         if spent:
             push.push(ctx.clone, [push.Move(f"refs/heads/{branch.name}", branch.sha, None) for branch in spent])

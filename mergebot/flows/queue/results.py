@@ -9,7 +9,7 @@ from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
 from mergebot.core.model import Run, State
 from mergebot.core.runs import current, listed
 from mergebot.core.workflows import Occasion
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.evidence import workflow_files
 from mergebot.flows.evidence.gather import Subject, judge
 from mergebot.flows.queue import replies
@@ -35,7 +35,7 @@ class CandidateResult:
 
 
 def judge_candidate(
-    ctx: Context,
+    ctx: Reader,
     branch: CandidateBranch,
     base: str,
     entries: Sequence[QueueEntry],
@@ -64,7 +64,7 @@ def judge_candidate(
 
 
 def _subject(
-    ctx: Context, branch: CandidateBranch, base: str, runs: Sequence[Run], entries: Sequence[QueueEntry]
+    ctx: Reader, branch: CandidateBranch, base: str, runs: Sequence[Run], entries: Sequence[QueueEntry]
 ) -> Subject:
     stack, default = entries[-1].stack, ctx.overview.default_branch
     return Subject(
@@ -79,7 +79,7 @@ def _subject(
     )
 
 
-def _own_runs(ctx: Context, branch: CandidateBranch) -> list[Run]:
+def _own_runs(ctx: Reader, branch: CandidateBranch) -> list[Run]:
     """The same commit may have been a candidate before, and had its runs cancelled."""
     [runs] = ctx.runs([branch.sha])
     since = branch.made_at - _CLOCK_SLACK
@@ -92,7 +92,7 @@ def _not_run(shorter: JobVerdict, jobs: Sequence[JobVerdict]) -> bool:
     return unsettled and all(each.job.name != shorter.job.name or each.job.state is State.SKIPPED for each in jobs)
 
 
-def _hidden_by_trunk(ctx: Context, base: str, jobs: Sequence[JobVerdict]) -> bool:
+def _hidden_by_trunk(ctx: Reader, base: str, jobs: Sequence[JobVerdict]) -> bool:
     """Whether all that blocks is undecidable and no better on trunk. That is no request's fault."""
     blocking = [each for each in jobs if each.blocks]
     if not blocking or any(each.verdict not in (Verdict.UNKNOWN, Verdict.UNTESTED) for each in blocking):

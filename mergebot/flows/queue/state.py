@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mergebot.core import message
 from mergebot.core.decision import Effect
 from mergebot.core.stack import MAX_DEPTH, Commit
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.queue import candidates, plan, results
 from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
 from mergebot.flows.queue.plan import Candidate, CandidateState, Ids
@@ -26,7 +26,7 @@ class QueuePosition:
 
 class QueueState:
     def __init__(
-        self, ctx: Context, tip: str, entries: Sequence[QueueEntry], branches: Sequence[CandidateBranch]
+        self, ctx: Reader, tip: str, entries: Sequence[QueueEntry], branches: Sequence[CandidateBranch]
     ) -> None:
         self._ctx, self.tip = ctx, tip
         self.branches = {branch.name: branch for branch in branches}
@@ -75,7 +75,13 @@ class QueueState:
         self._holding[ids] = candidates.name_for(self._ctx, self.entries[ids[-1]], str(self.commit_for(ids)))
         return self._holding[ids]
 
-    def spots(self) -> list[QueuePosition]:
+    @property
+    def kept(self) -> list[str]:
+        """Names the branches that the plan does not drop."""
+        dropped = {candidate.branch for candidate in self.plan.drop}
+        return [name for name in self.branches if name not in dropped]
+
+    def positions(self) -> list[QueuePosition]:
         held = [(place, self._holding.get(place.candidate or ())) for place in self.plan.places]
         return [
             QueuePosition(
@@ -122,7 +128,7 @@ class QueueState:
         return () if rest else ids
 
 
-def _in_order(ctx: Context, entries: Sequence[QueueEntry], chains: Iterable[Sequence[Commit]]) -> list[QueueEntry]:
+def _in_order(ctx: Reader, entries: Sequence[QueueEntry], chains: Iterable[Sequence[Commit]]) -> list[QueueEntry]:
     """Those in a candidate keep their places, also while a late check runs. The others join once they pass the gate."""
     commits = {commit.sha: commit for chain in chains for commit in chain}
     seen = dict.fromkeys(pull for each in commits.values() for pull in message.resolved_pulls(each.message, ctx.repo))

@@ -9,7 +9,7 @@ from mergebot.core.model import Push
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand, may_cancel
 from mergebot.core.stack import Landing, Stack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.rebase import replies, restack
 from mergebot.flows.stacks.discover import discover
 from mergebot.flows.stacks.landed_commits import CommandFailed
@@ -21,7 +21,7 @@ from mergebot.replies.common import already_landed
 log = logging.getLogger(__name__)
 
 
-def run(ctx: Context, issued: IssuedCommand, command: Rebase) -> None:
+def run(ctx: Writer, issued: IssuedCommand, command: Rebase) -> None:
     if not may_cancel(issued.by, ctx.pull(issued.number), ctx.role):  # the same people
         return ctx.reply(issued, commands.not_allowed("rebase"))
     try:
@@ -33,7 +33,7 @@ def run(ctx: Context, issued: IssuedCommand, command: Rebase) -> None:
     ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _rebase(ctx: Context, issued: IssuedCommand, command: Rebase) -> str:
+def _rebase(ctx: Writer, issued: IssuedCommand, command: Rebase) -> str:
     stack = discover(ctx, ctx.pull(issued.number))
     if isinstance(stack, Landing):
         raise CommandFailed(already_landed(stack.commit.sha, ctx.repo))
@@ -53,7 +53,7 @@ def _rebase(ctx: Context, issued: IssuedCommand, command: Rebase) -> str:
     return replies.rebased(stack, onto.branch, restack.to_retarget(stack), has_more, ctx.handle)
 
 
-def _is_done(ctx: Context, issued: IssuedCommand, stack: Stack, recent: list[Push]) -> bool:
+def _is_done(ctx: Reader, issued: IssuedCommand, stack: Stack, recent: list[Push]) -> bool:
     """Whether a run that was killed has pushed it. The commits of a rebase carry the time of its command."""
     top = stack.top.pull
     own = [each.after for each in recent if each.actor == ctx.me and each.branch == top.head_branch]
@@ -63,7 +63,7 @@ def _is_done(ctx: Context, issued: IssuedCommand, stack: Stack, recent: list[Pus
     )
 
 
-def _check_pushes(ctx: Context, issued: IssuedCommand, stack: Stack, recent: list[Push]) -> None:
+def _check_pushes(ctx: Reader, issued: IssuedCommand, stack: Stack, recent: list[Push]) -> None:
     """A later push is taken along only if whoever made it could have asked for the rebase."""
     for pull in stack.pulls:
         for each in recent:

@@ -8,8 +8,9 @@ from mergebot.core.model import Pull, Role
 from mergebot.core.record import Pin
 from mergebot.core.request import IssuedCommand, same_person
 from mergebot.core.stack import Change, Commit, Kind, Stack, ghstack_prefix, is_ghstack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.rebase import replies
+from mergebot.flows.stacks.cache import forget_stacks
 from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.git import build, history, push, undoing
 from mergebot.git.replay import Replayer
@@ -33,7 +34,7 @@ class RestackPlan:
     moves: list[push.Move] = field(default_factory=list)
 
 
-def target(ctx: Context, stack: Stack, named: str | None, forward_only: bool = False) -> Target:
+def target(ctx: Reader, stack: Stack, named: str | None, forward_only: bool = False) -> Target:
     """The named branch; else the stable branch, unless it is too old for this stack; else trunk."""
     stable = ctx.settings.stable_branch if stack.trunk == ctx.overview.default_branch else None
     branch = named or stable or stack.trunk
@@ -60,7 +61,7 @@ def _is_ghstack(stack: Stack) -> bool:
     return any(ghstack_prefix(pull) for pull in stack.pulls)
 
 
-def _too_old(ctx: Context, stack: Stack, branch: str, commit: str) -> str:
+def _too_old(ctx: Reader, stack: Stack, branch: str, commit: str) -> str:
     for landing in (*stack.landed, *(landing for change in stack.changes for landing in change.landed_below)):
         if not history.contains(ctx.clone, commit, landing.commit.sha):
             return replies.lacks(branch, "the landing", landing.pull, stack.trunk)
@@ -74,7 +75,7 @@ def _too_old(ctx: Context, stack: Stack, branch: str, commit: str) -> str:
     return ""
 
 
-def _loses_an_edit(ctx: Context, change: Change, commit: str) -> bool:
+def _loses_an_edit(ctx: Reader, change: Change, commit: str) -> bool:
     """Says whether a move back to an older commit of trunk would drop an edit that undoes trunk's newer work.
 
     If so, taking that work out of the head and putting it back gives other files.
@@ -87,7 +88,7 @@ def _loses_an_edit(ctx: Context, change: Change, commit: str) -> bool:
     return not back.conflicts and build.as_text(clone, commit, now, back.tree).tree != tree
 
 
-def plan(ctx: Context, stack: Stack, onto: Target, issued: IssuedCommand) -> RestackPlan:
+def plan(ctx: Reader, stack: Stack, onto: Target, issued: IssuedCommand) -> RestackPlan:
     """Raises CommandFailed, or push.Moved if a head is no longer the one that was read."""
     for pull in stack.pulls:
         if not pull.is_open:
@@ -123,7 +124,7 @@ def _branches(stack: Stack, pull: Pull) -> list[str]:
     return [] if pull.from_fork else [pull.head_branch]
 
 
-def _check_branch(ctx: Context, name: str, ref: Ref, new: str) -> None:
+def _check_branch(ctx: Reader, name: str, ref: Ref, new: str) -> None:
     """The bot may be on every bypass list, so it holds itself to the branch's rules."""
     barred = not ref.may_force and not history.contains(ctx.clone, new, ref.tip)
     is_the_bots = name == ctx.settings.stable_branch or name.startswith("mergebot/queue/")
@@ -131,7 +132,7 @@ def _check_branch(ctx: Context, name: str, ref: Ref, new: str) -> None:
         raise CommandFailed(replies.protected(name))
 
 
-def _owns(ctx: Context, pull: Pull, login: str) -> bool:
+def _owns(ctx: Reader, pull: Pull, login: str) -> bool:
     """Anyone can open a pull request from someone else's branch, and so be its author."""
     if any(record.records(pull, "origin")):
         return True
@@ -143,7 +144,7 @@ def _owns(ctx: Context, pull: Pull, login: str) -> bool:
 class _Planner:
     """Takes the stack's changes bottom first."""
 
-    ctx: Context
+    ctx: Reader
     stack: Stack
     onto: Target
     refs: Mapping[str, Ref]
@@ -228,7 +229,7 @@ def to_retarget(stack: Stack) -> Pull | None:
     return lowest if stack.kind is Kind.CHAIN and lowest.base_branch != stack.trunk else None
 
 
-def carry_out(ctx: Context, stack: Stack, moves: Sequence[push.Move]) -> None:
+def carry_out(ctx: Writer, stack: Stack, moves: Sequence[push.Move]) -> None:
     """One atomic push, leased on every branch. Raises push.Moved, or CommandFailed with GitHub's refusal."""
     try:
         if moves:
@@ -237,8 +238,7 @@ def carry_out(ctx: Context, stack: Stack, moves: Sequence[push.Move]) -> None:
         raise CommandFailed(common.rejected(stack.top.pull.head_branch, str(error))) from None
     finally:
         ctx.forget(*(pull.number for pull in stack.pulls))
-        ctx.origs.clear()
-        ctx.chains.clear()
+        forget_stacks(ctx)
     # After the push: with the new base first, a run that was killed would take the lower one's commits for its own.
     if pull := to_retarget(stack):
         ctx.send(pulls.retarget(pull, stack.trunk))

@@ -13,7 +13,7 @@ from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Landing
 from mergebot.errors import ApiRefused
 from mergebot.flows.commits import bot_pulls
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.release import replies, versions
 from mergebot.flows.stacks import landed_commits, relands
 from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 TRACKER = "release tracker"
 
 
-def run(ctx: Context, issued: IssuedCommand, command: CherryPick) -> None:
+def run(ctx: Writer, issued: IssuedCommand, command: CherryPick) -> None:
     if ctx.role(issued.by) < Role.WRITE:
         return ctx.reply(issued, commands.not_allowed("cherry-pick"))
     original = ctx.pull(issued.number)
@@ -40,7 +40,7 @@ def run(ctx: Context, issued: IssuedCommand, command: CherryPick) -> None:
     ctx.post(original, text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _earlier(ctx: Context, issued: IssuedCommand, onto: str) -> tuple[str, Pull | None]:
+def _earlier(ctx: Reader, issued: IssuedCommand, onto: str) -> tuple[str, Pull | None]:
     """The branch to use, and the pull request from it that already answers the command. A closed one keeps its own."""
     for attempt in itertools.count(1):
         branch = f"mergebot/cherry-pick/{issued.number}{f'-{attempt}' * (attempt > 1)}/{onto}"
@@ -50,7 +50,7 @@ def _earlier(ctx: Context, issued: IssuedCommand, onto: str) -> tuple[str, Pull 
     return branch, pick
 
 
-def _open(ctx: Context, issued: IssuedCommand, command: CherryPick, branch: str) -> Pull:
+def _open(ctx: Writer, issued: IssuedCommand, command: CherryPick, branch: str) -> Pull:
     original, onto = ctx.pull(issued.number), ctx.tip(command.onto)
     if onto is None:
         raise CommandFailed(common.no_branch(command.onto))
@@ -74,7 +74,7 @@ def _open(ctx: Context, issued: IssuedCommand, command: CherryPick, branch: str)
     return pick
 
 
-def _below(ctx: Context, landing: Landing, trunk: Trunk) -> list[Landing]:
+def _below(ctx: Reader, landing: Landing, trunk: Trunk) -> list[Landing]:
     below = [each for each in ctx.threads(landing.dependencies) if isinstance(each, Pull)]
     landed = ctx.landed_on(trunk.tip, below)
     standing = {number: ledger.standing(each) for number, each in landed.items()}
@@ -84,7 +84,7 @@ def _below(ctx: Context, landing: Landing, trunk: Trunk) -> list[Landing]:
 
 
 def _build(
-    ctx: Context, issued: IssuedCommand, command: CherryPick, onto: str, every: Sequence[LandedCommits]
+    ctx: Reader, issued: IssuedCommand, command: CherryPick, onto: str, every: Sequence[LandedCommits]
 ) -> tuple[str, list[LandedCommits]]:
     """The last commit, and the landings that needed one."""
     if every:
@@ -104,7 +104,7 @@ def _build(
     return head, taken
 
 
-def _track(ctx: Context, original: Pull, pick: Pull, command: CherryPick) -> str:
+def _track(ctx: Writer, original: Pull, pick: Pull, command: CherryPick) -> str:
     """Links it on the release's tracker, once. Returns what to say about that."""
     version = versions.of_branch(command.onto)
     issues = activity.labelled_issues(ctx.api, [TRACKER]) if version else []

@@ -5,7 +5,7 @@ import re
 from mergebot.core import message
 from mergebot.core.stack import Commit
 from mergebot.errors import MergebotError
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.release import notes_format
 from mergebot.flows.release.notes_format import Notes, NotesEntry
 from mergebot.git import history, ledger
@@ -20,7 +20,7 @@ def parse_range(text: str) -> tuple[str, str]:
     return match[1], match[2]
 
 
-def read(ctx: Context, start: str, end: str) -> Notes:
+def read(ctx: Reader, start: str, end: str) -> Notes:
     if ctx.settings_error:
         raise ctx.settings_error
     first, last = releases.commits(ctx.api, [start, end or ctx.overview.tip])

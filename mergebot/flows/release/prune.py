@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from mergebot.errors import MergebotError
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.git import ledger, push
 from mergebot.github import pulls
 from mergebot.github.pulls import Closed
@@ -25,7 +25,7 @@ class Spent:
     tips: tuple[tuple[str, str], ...]  # each branch, and where it was seen
 
 
-def find(ctx: Context, age: timedelta) -> list[Spent]:
+def find(ctx: Reader, age: timedelta) -> list[Spent]:
     """Oldest first. A closed state or a label is no evidence of a landing: trunk's history must show it."""
     tips: dict[str, dict[str, str]] = {}
     closed: dict[str, Closed] = {}
@@ -55,7 +55,7 @@ def find(ctx: Context, age: timedelta) -> list[Spent]:
     return sorted(spent, key=lambda each: (each.landed_at, each.number))
 
 
-def delete(ctx: Context, spent: Sequence[Spent]) -> Iterator[tuple[Spent, str | None]]:
+def delete(ctx: Writer, spent: Sequence[Spent]) -> Iterator[tuple[Spent, str | None]]:
     """Each one, with the reason if its branches were kept. A pull request's branches go together or not at all."""
     for start in range(0, len(spent), _BATCH):
         batch = spent[start : start + _BATCH]
@@ -65,7 +65,7 @@ def delete(ctx: Context, spent: Sequence[Spent]) -> Iterator[tuple[Spent, str | 
             yield from ((each, _delete(ctx, [each])) for each in batch)
 
 
-def _delete(ctx: Context, batch: Sequence[Spent]) -> str | None:
+def _delete(ctx: Writer, batch: Sequence[Spent]) -> str | None:
     try:
         push.push(ctx.clone, [push.Move(f"refs/heads/{name}", tip, None) for each in batch for name, tip in each.tips])
     except push.Moved:

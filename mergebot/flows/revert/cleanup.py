@@ -9,7 +9,7 @@ from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing, ghstack_prefix
 from mergebot.errors import ApiRefused
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.revert import dependants, reland, replies
 from mergebot.flows.stacks import landed_commits
 from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
@@ -25,7 +25,7 @@ class _Undone:
     is_back: bool  # it has landed again since
 
 
-def finish(ctx: Context, trunk: Trunk, url: str, issued: IssuedCommand | None) -> None:
+def finish(ctx: Writer, trunk: Trunk, url: str, issued: IssuedCommand | None) -> None:
     """For the reverts that the comment at `url` asked for. A pull request's comment comes last, and marks it done."""
     reverts = ledger.reverts_asked_in(ctx.clone, trunk.tip, url)
     every = _undone(ctx, trunk, reverts)
@@ -37,7 +37,7 @@ def finish(ctx: Context, trunk: Trunk, url: str, issued: IssuedCommand | None) -
             continue
         news[pull.number] = _revive(ctx, each, trunk.name, reverts[0].sha, successors)
     labels = ctx.settings.labels
-    ctx.finished -= news.keys()
+    ctx.report.reverted(news)
     ctx.threads(list(news))
     todo = [ctx.pull(number) for number in news]
     stale = [
@@ -58,7 +58,7 @@ def finish(ctx: Context, trunk: Trunk, url: str, issued: IssuedCommand | None) -
         ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _undone(ctx: Context, trunk: Trunk, reverts: list[Commit]) -> list[_Undone]:
+def _undone(ctx: Reader, trunk: Trunk, reverts: list[Commit]) -> list[_Undone]:
     """Bottom first."""
     numbers = [provenance.reverted_pull(each.message) or 0 for each in reverts]
     pulls = [each for each in ctx.threads(list(filter(None, numbers))) if isinstance(each, Pull)]
@@ -76,7 +76,7 @@ def _was_told(pull: Pull, revert: Commit) -> bool:
     return any(each.commit == revert.sha for _, each in record.records(pull, "reverted"))
 
 
-def _revive(ctx: Context, undone: _Undone, trunk: str, tip: str, successors: dict[int, Pull]) -> str:
+def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict[int, Pull]) -> str:
     """Reopens it, or opens a reland. Returns what to say about that."""
     pull = ctx.pull(undone.landing.pull)
     below = list(undone.landing.dependencies)
@@ -99,7 +99,7 @@ def _revive(ctx: Context, undone: _Undone, trunk: str, tip: str, successors: dic
     return replies.relanded_in(successors[pull.number].number, pull.from_fork)
 
 
-def _reopen(ctx: Context, pull: Pull) -> bool:
+def _reopen(ctx: Writer, pull: Pull) -> bool:
     try:
         ctx.send(writes.reopen(pull))
     except ApiRefused as error:  # a branch of its was deleted or force-pushed

@@ -14,7 +14,7 @@ from mergebot.core.stack import Landing
 from mergebot.errors import Unavailable
 from mergebot.flows.commits import signing
 from mergebot.flows.commits.protection import protection_of, signature_blocker
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.revert import cleanup, dependants, replies
 from mergebot.flows.stacks import landed_commits
 from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
@@ -28,7 +28,7 @@ _ROUNDS = 6  # pushes that may lose a race before the revert is left to the next
 _IN_THE_WAY = 10  # later commits that a conflict names
 
 
-def run(ctx: Context, issued: IssuedCommand, command: Revert) -> None:
+def run(ctx: Writer, issued: IssuedCommand, command: Revert) -> None:
     try:
         for _ in range(_ROUNDS):
             if ctx.role(issued.by) < Role.WRITE:
@@ -43,14 +43,14 @@ def run(ctx: Context, issued: IssuedCommand, command: Revert) -> None:
     raise Unavailable(f"Trunk kept moving under the revert of #{issued.number}. The next run tries again.")
 
 
-def _still_asked(ctx: Context, issued: IssuedCommand) -> bool:
+def _still_asked(ctx: Reader, issued: IssuedCommand) -> bool:
     """False once the command is edited or deleted, or another run has answered it."""
     pull = ctx.pull(issued.number)
     now = commands_on(pull, ctx.settings, ctx.me)
     return any(each.key == issued.key and not is_answered(each, pull) for each in now)
 
 
-def _attempt(ctx: Context, issued: IssuedCommand, command: Revert) -> bool:
+def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
     """False if trunk moved first, or a rate limit has aged what was read."""
     pull = ctx.pull(issued.number)
     trunk, landed = landed_commits.locate(ctx, pull)
@@ -86,7 +86,7 @@ def _attempt(ctx: Context, issued: IssuedCommand, command: Revert) -> bool:
 
 
 def _check_protection(
-    ctx: Context, issued: IssuedCommand, command: Revert, trunk: str, top_first: Sequence[LandedCommits]
+    ctx: Reader, issued: IssuedCommand, command: Revert, trunk: str, top_first: Sequence[LandedCommits]
 ) -> None:
     """Rules about what trunk may hold apply to a revert. Those about CI and review do not, or a red trunk stays red."""
     protection = protection_of(ctx, trunk)
@@ -103,7 +103,7 @@ def _check_protection(
                 raise CommandFailed(replies.breaks_pattern(trunk, rule, text, top_first))
 
 
-def _repeat(ctx: Context, issued: IssuedCommand, trunk: Trunk, landing: Landing, above: Sequence[Landing]) -> None:
+def _repeat(ctx: Writer, issued: IssuedCommand, trunk: Trunk, landing: Landing, above: Sequence[Landing]) -> None:
     assert landing.revert
     if url := provenance.asked_in(landing.revert.message):
         cleanup.finish(ctx, trunk, url, None)
@@ -111,7 +111,7 @@ def _repeat(ctx: Context, issued: IssuedCommand, trunk: Trunk, landing: Landing,
     ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _landed_since(ctx: Context, issued: IssuedCommand, trunk: Trunk, every: Sequence[Landing]) -> list[int]:
+def _landed_since(ctx: Reader, issued: IssuedCommand, trunk: Trunk, every: Sequence[Landing]) -> list[int]:
     """Those that reached trunk after the command. A commit's date counts only where GitHub's activity is silent."""
     pushes = branches.pushes(ctx.api, str(ctx.repo), trunk.name)
     newest = next(pushes, None)
@@ -129,7 +129,7 @@ def _landed_since(ctx: Context, issued: IssuedCommand, trunk: Trunk, every: Sequ
 
 
 def _build(
-    ctx: Context, issued: IssuedCommand, command: Revert, trunk: Trunk, top_first: Sequence[LandedCommits]
+    ctx: Reader, issued: IssuedCommand, command: Revert, trunk: Trunk, top_first: Sequence[LandedCommits]
 ) -> str:
     """A change that is already gone still gets its commit, because that is the record of the revert."""
     build.prefetch(ctx.clone, [(span.head, span.base) for span in top_first], trunk.tip)
@@ -150,12 +150,12 @@ def _build(
     return parent
 
 
-def _gone(ctx: Context, span: LandedCommits, trunk: Trunk) -> list[str]:
+def _gone(ctx: Reader, span: LandedCommits, trunk: Trunk) -> list[str]:
     deleted = {edit.path for edit in history.edits(ctx.clone, span.head, trunk.tip) if not int(edit.modes[1])}
     return [edit.path for edit in history.edits(ctx.clone, span.base, span.head) if edit.path in deleted]
 
 
-def unfinished(ctx: Context, commits: Sequence[Logged]) -> list[int]:
+def unfinished(ctx: Reader, commits: Sequence[Logged]) -> list[int]:
     """The pull requests that these trunk commits revert, and that are not labelled so."""
     numbers = dict.fromkeys(filter(None, (provenance.reverted_pull(each.message) for each in commits)))
     label = ctx.settings.labels.reverted.casefold()
@@ -164,9 +164,9 @@ def unfinished(ctx: Context, commits: Sequence[Logged]) -> list[int]:
     ]
 
 
-def tidy(ctx: Context, number: int) -> None:
+def tidy(ctx: Writer, number: int) -> None:
     """Finishes a revert whose command is no longer there to be answered."""
-    pull = None if number in ctx.finished else ctx.threads([number])[0]
+    pull = None if ctx.report.is_finished(number) else ctx.threads([number])[0]
     if isinstance(pull, Pull) and not pull.has_label(ctx.settings.labels.reverted):
         trunk, landed = landed_commits.locate(ctx, pull)
         last = [each.revert for each in landed][-1:]

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from mergebot.core.model import Pull
 from mergebot.core.stack import Landing, head_behind, is_ghstack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.revert import replies
 from mergebot.flows.stacks import relands
 from mergebot.flows.stacks.landed_commits import CommandFailed
@@ -19,7 +19,7 @@ MAX_SEARCHED = 10_000  # pull requests updated since the landing
 _CLOCK_SKEW = timedelta(hours=1)
 
 
-def above(ctx: Context, tip: str, pull: Pull, landings: Sequence[Landing]) -> list[Landing]:
+def above(ctx: Reader, tip: str, pull: Pull, landings: Sequence[Landing]) -> list[Landing]:
     """Gives the standing landings of those above it, or above one another. Raises CommandFailed.
 
     The bot's commits name what they depend on. For those that landed in another way, GitHub shows their former bases.
@@ -47,13 +47,13 @@ def above(ctx: Context, tip: str, pull: Pull, landings: Sequence[Landing]) -> li
         numbers |= found | ledger.dependants(ctx.clone, ctx.repo, tip, found)
 
 
-def ever_below(ctx: Context, tip: str, pull: Pull) -> list[int]:
+def ever_below(ctx: Reader, tip: str, pull: Pull) -> list[int]:
     """Lists the pull requests that were ever below one in a stack, or below one that it relands. Bottom first."""
     named = [number for landing in relands.earlier_landings(ctx, pull, tip) for number in landing.dependencies]
     return [*named, *(lower.pull.number for lower in Lineage(ctx, tip, [pull]).below(pull) if lower.stacked)]
 
 
-def _updated_since(ctx: Context, pull: Pull, since: datetime) -> list[Based]:
+def _updated_since(ctx: Reader, pull: Pull, since: datetime) -> list[Based]:
     recent = list(itertools.islice(pulls.updated_since(ctx.api, since), MAX_SEARCHED + 1))
     if len(recent) > MAX_SEARCHED:
         raise CommandFailed(replies.too_old(pull.number, MAX_SEARCHED))

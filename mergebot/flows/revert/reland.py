@@ -5,7 +5,7 @@ from mergebot.core.model import Pull
 from mergebot.core.provenance import LandedCommits
 from mergebot.core.stack import Commit
 from mergebot.flows.commits import bot_pulls
-from mergebot.flows.context import Context
+from mergebot.flows.context import Writer
 from mergebot.flows.revert import replies
 from mergebot.flows.stacks import relands
 from mergebot.flows.stacks.landed_commits import CommandFailed
@@ -14,7 +14,7 @@ from mergebot.git import build
 from mergebot.replies import common
 
 
-def propose(ctx: Context, span: LandedCommits, revert: Commit, base: str, onto: str) -> Pull:
+def propose(ctx: Writer, span: LandedCommits, revert: Commit, base: str, onto: str) -> Pull:
     """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CommandFailed."""
     original = span.pull
     branch = reland_branch(original, revert)

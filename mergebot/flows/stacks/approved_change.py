@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from mergebot.core import bases
 from mergebot.core.model import NEW_BASE, EventKind, Pull, Review, ReviewState
 from mergebot.core.stack import Change, Commit, Foreign, head_behind
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.stacks import lower_pulls, push_history
 from mergebot.flows.stacks.lower_pulls import Lower
 from mergebot.git import build, history, own, replaced
 from mergebot.git.own import OwnCommits
 
 
-def outdated_by_new_base(ctx: Context, change: Change, tip: str, below: Sequence[Lower]) -> Iterator[int]:
+def outdated_by_new_base(ctx: Reader, change: Change, tip: str, below: Sequence[Lower]) -> Iterator[int]:
     """Yields the ids of the approvals since which commits have crossed the line between its own and its base's.
 
     A new base does that, and so does a rebase that copies a lower pull request's commits into this one.
@@ -34,7 +34,7 @@ def outdated_by_new_base(ctx: Context, change: Change, tip: str, below: Sequence
             yield review.id
 
 
-def _is_altered(ctx: Context, change: Change, head: str, foreign: Foreign, theirs: Sequence[Commit]) -> bool:
+def _is_altered(ctx: Reader, change: Change, head: str, foreign: Foreign, theirs: Sequence[Commit]) -> bool:
     clone = ctx.clone
     approved = own.own_commits(clone, head, foreign)
     if not isinstance(approved, OwnCommits):
@@ -59,7 +59,7 @@ def _has_new_base(pull: Pull, review: Review, below: Sequence[Lower]) -> bool:
     )
 
 
-def _foreign_then(ctx: Context, change: Change, review: Review, tip: str, below: Sequence[Lower]) -> Foreign | None:
+def _foreign_then(ctx: Reader, change: Change, review: Review, tip: str, below: Sequence[Lower]) -> Foreign | None:
     """Gives the history that was not its own at the review. None if its base of that time is lost."""
     pull = change.pull
     branch = bases.base_at(pull, review.at)

@@ -9,8 +9,9 @@ from mergebot.core.model import Pull
 from mergebot.core.stack import MAX_DEPTH, Commit, Kind, Landing, Stack, ghstack_prefix, head_behind, is_ghstack
 from mergebot.core.text import code, pulls
 from mergebot.errors import Unavailable
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.stacks import landed_commits, lower_pulls, own_change, replies
+from mergebot.flows.stacks.cache import StackCache, forget_stacks
 from mergebot.flows.stacks.lower_landings import Members, StackPast, standing_for_merge
 from mergebot.git import history, ledger
 from mergebot.git.clone import Missing
@@ -21,7 +22,7 @@ _BRANCHES_SEARCHED = 50  # for the one that a ghstack stack was made on
 _TOO_DEEP = f"The stack has more than {MAX_DEPTH} pull requests."
 
 
-def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
+def discover(ctx: Reader, pull: Pull) -> Stack | Landing | Blocker:
     """The stack; or the pull request's landing, if trunk holds it already; or why there is no stack."""
     found = _ghstack(ctx, pull) if is_ghstack(pull) else _chain(ctx, pull)
     trunk = ctx.overview.default_branch if isinstance(found, Blocker) else found.trunk
@@ -43,7 +44,7 @@ def discover(ctx: Context, pull: Pull) -> Stack | Landing | Blocker:
     return found if isinstance(found, Blocker) else _stack(ctx, found, tip, landed)
 
 
-def _stack(ctx: Context, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Landing | Blocker:
+def _stack(ctx: Reader, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Landing | Blocker:
     past = StackPast(ctx, members, tip, landed)
     unlanded, skipped = [], []
     for pull in members.pulls:
@@ -61,22 +62,23 @@ def _stack(ctx: Context, members: Members, tip: str, landed: Mapping[int, list[L
     return Stack(Kind.GHSTACK if members.origs else Kind.CHAIN, members.trunk, tip, tuple(unlanded), tuple(skipped))
 
 
-def _ghstack(ctx: Context, top: Pull) -> Members | Blocker:
+def _ghstack(ctx: Reader, top: Pull) -> Members | Blocker:
     prefix, tip = str(ghstack_prefix(top)), str(ctx.tip(ctx.overview.default_branch))
-    if (prefix, top.head) not in ctx.origs:
+    known = ctx.cache(StackCache).origs
+    if (prefix, top.head) not in known:
         # The description's list decides nothing, but if it is right, one fetch brings the whole stack.
         likely = [
             each for each in ctx.threads(description.listed_below(top.body)[:MAX_DEPTH]) if isinstance(each, Pull)
         ]
         wanted = [sha for each in likely if each.is_open and is_ghstack(each) for sha in (each.head, each.base)]
         try:
-            [ctx.origs[prefix, top.head]] = ctx.clone.fetch([top.head, top.base, *wanted], [f"{prefix}/orig"], tip)
+            [known[prefix, top.head]] = ctx.clone.fetch([top.head, top.base, *wanted], [f"{prefix}/orig"], tip)
         except Missing as error:
             if top.is_open and prefix not in error.stderr:  # a commit that git's server has yet to hear of
                 raise
             return replies.out_of_sync(top.number, f"the branch {code(f'{prefix}/orig')} is gone")
     ctx.clone.fetch(trunk=tip)
-    commits = history.log(ctx.clone, f"--max-count={MAX_DEPTH + 1}", ctx.origs[prefix, top.head], f"^{tip}")
+    commits = history.log(ctx.clone, f"--max-count={MAX_DEPTH + 1}", known[prefix, top.head], f"^{tip}")
     if footing := _footing_off_trunk(ctx, top, commits, tip):
         return replies.made_elsewhere(top.number, _branch_with(ctx, footing), footing, ctx.overview.default_branch)
     ctx.recognise(commit.message for commit in commits)
@@ -100,7 +102,7 @@ def _ghstack(ctx: Context, top: Pull) -> Members | Blocker:
     return Members(ctx.overview.default_branch, members, origs)
 
 
-def _footing_off_trunk(ctx: Context, top: Pull, origs: Sequence[Commit], tip: str) -> Commit | None:
+def _footing_off_trunk(ctx: Reader, top: Pull, origs: Sequence[Commit], tip: str) -> Commit | None:
     """Finds the commit of another branch that a stack was made on, which ghstack does not record.
 
     `head` and `orig` both descend from the commit that the stack stands on, and share nothing above it.
@@ -109,7 +111,7 @@ def _footing_off_trunk(ctx: Context, top: Pull, origs: Sequence[Commit], tip: st
     return next((commit for commit in origs[1:] if commit.sha in under_head), None)
 
 
-def _branch_with(ctx: Context, commit: Commit) -> str | None:
+def _branch_with(ctx: Reader, commit: Commit) -> str | None:
     """Names a branch that holds a commit, trying trunks first, and then short names, which last longer."""
     tips = {name: sha for name, sha in ctx.clone.branches().items() if not name.startswith(("gh/", "mergebot/"))}
     names = sorted(tips, key=lambda name: (not ctx.is_trunk(name), tips[name] != commit.sha, len(name)))
@@ -120,7 +122,7 @@ def _branch_with(ctx: Context, commit: Commit) -> str | None:
     )
 
 
-def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Members | Blocker:
+def _chain(ctx: Reader, top: Pull, corrected: Mapping[int, Link] = {}) -> Members | Blocker:
     """Follows the bases. `corrected` gives, by upper pull request, a lower one that is not the branch's newest."""
     if landed_commits.is_own_pick(top):
         return Members(top.base_branch, [top], {})
@@ -139,7 +141,7 @@ def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Membe
     ctx.threads([link.number for link in links])
     members = [ctx.pull(link.number) for link in links]
     if [each.base_branch for each in members] != [link.base_branch for link in links]:
-        ctx.chains.clear()
+        forget_stacks(ctx)
         ctx.forget(*(link.number for link in links))
         raise Unavailable("A pull request of the stack got a new base while I was reading it.")
     trunk = links[-1].base_branch if ctx.is_trunk(links[-1].base_branch) else ctx.overview.default_branch
@@ -157,17 +159,18 @@ def _chain(ctx: Context, top: Pull, corrected: Mapping[int, Link] = {}) -> Membe
     return Members(trunk, members[::-1], {})
 
 
-def _is_loose_end(ctx: Context, link: Link) -> bool:
+def _is_loose_end(ctx: Reader, link: Link) -> bool:
     """Says whether it is closed and its base deleted, as is usual after a landing. Without one it is refused anyway."""
     return not link.is_open and ctx.tip(link.base_branch) is None
 
 
-def _below(ctx: Context, upper: Link) -> Link | Blocker:
+def _below(ctx: Reader, upper: Link) -> Link | Blocker:
     base = upper.base_branch
     name = head_behind(base)
-    if name not in ctx.chains:
-        ctx.chains |= branches.chain_from(ctx.api, name)
-    branch = ctx.chains.get(name)
+    known = ctx.cache(StackCache).chains
+    if name not in known:
+        known |= branches.chain_from(ctx.api, name)
+    branch = known.get(name)
     remedy = "Give it trunk as its base, or list that branch in the setting."
     if branch and branch.protected:
         return Blocker(upper.number, f"Its base {code(base)} is a protected branch, but no trunk.", remedy, "branches")

@@ -7,7 +7,7 @@ from mergebot.core import message, record
 from mergebot.core.model import Pull
 from mergebot.core.provenance import LandedCommits
 from mergebot.core.stack import MAX_DEPTH, Commit, Landing, head_behind, is_ghstack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.git import history, ledger
 from mergebot.git.clone import Missing
 from mergebot.github import branches, pulls
@@ -32,14 +32,14 @@ def is_own_pick(pull: Pull) -> bool:
     return match is not None and match[1] == pull.base_branch and any(record.records(pull, "origin"))
 
 
-def locate(ctx: Context, pull: Pull) -> tuple[Trunk, list[Landing]]:
+def locate(ctx: Reader, pull: Pull) -> tuple[Trunk, list[Landing]]:
     """Its trunk, and its landings there. A landing since trunk was read, this run's own included, is not missed."""
     trunk = _trunk_of(ctx, pull)
     landed = ctx.landed_on(trunk.tip, [pull])[pull.number]
     return locate(ctx, pull) if not ledger.standing(landed) and ctx.has_moved(trunk.name) else (trunk, landed)
 
 
-def _trunk_of(ctx: Context, pull: Pull) -> Trunk:
+def _trunk_of(ctx: Reader, pull: Pull) -> Trunk:
     """The trunk that its bases lead to, or else the default branch. Its history is fetched."""
     name = pull.base_branch
     for _ in range(MAX_DEPTH if ctx.settings.branches and not is_ghstack(pull) and not is_own_pick(pull) else 0):
@@ -54,7 +54,7 @@ def _trunk_of(ctx: Context, pull: Pull) -> Trunk:
     return trunk
 
 
-def span_of(ctx: Context, landing: Landing) -> LandedCommits:
+def span_of(ctx: Reader, landing: Landing) -> LandedCommits:
     """Raises CommandFailed if it is not clear which commits are the pull request's."""
     pull, commit = ctx.pull(landing.pull), landing.commit
     if not commit.parents:
@@ -77,7 +77,7 @@ def span_of(ctx: Context, landing: Landing) -> LandedCommits:
     return _rebased(ctx, alone, own)
 
 
-def _commits(ctx: Context, pull: Pull) -> list[Commit]:
+def _commits(ctx: Reader, pull: Pull) -> list[Commit]:
     shas = pulls.commits(ctx.api, pull.number)
     try:
         ctx.clone.fetch(shas or ())
@@ -88,7 +88,7 @@ def _commits(ctx: Context, pull: Pull) -> list[Commit]:
     return history.log(ctx.clone, "--no-walk=unsorted", *shas)
 
 
-def _fast_forwarded(ctx: Context, alone: LandedCommits, own: list[Commit]) -> LandedCommits:
+def _fast_forwarded(ctx: Reader, alone: LandedCommits, own: list[Commit]) -> LandedCommits:
     """Its head itself was pushed to trunk. Its change starts at the newest trunk commit that it was built on."""
     base = history.footing(ctx.clone, own)
     if base is None:
@@ -97,7 +97,7 @@ def _fast_forwarded(ctx: Context, alone: LandedCommits, own: list[Commit]) -> La
     return LandedCommits(alone.pull, alone.landing, base, tuple(commit.sha for commit in own), written)
 
 
-def _rebased(ctx: Context, alone: LandedCommits, own: list[Commit]) -> LandedCommits:
+def _rebased(ctx: Reader, alone: LandedCommits, own: list[Commit]) -> LandedCommits:
     """GitHub names only the last commit of a "Rebase and merge". Each keeps its author, date and message."""
     left = [(commit.author, commit.authored_at, commit.message.strip()) for commit in own]
     copies: list[Commit] = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mergebot.core import message
 from mergebot.core.model import EventKind, Pull
 from mergebot.core.stack import Commit, Foreign, Landing, is_ghstack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.stacks import landed_commits, lower_pulls, relands
 from mergebot.flows.stacks.lower_pulls import Lineage, Lower
 from mergebot.git import build, history, ledger, own, undoing, unlanded
@@ -21,7 +21,7 @@ class Members:
     origs: Mapping[int, Commit]  # empty for a chain
 
 
-def standing_for_merge(ctx: Context, tip: str, pull: Pull, landings: Sequence[Landing]) -> Landing | None:
+def standing_for_merge(ctx: Reader, tip: str, pull: Pull, landings: Sequence[Landing]) -> Landing | None:
     """Gives the landing of a commanded pull request, unless it was reopened and trunk may no longer have its change."""
     landing = ledger.standing(landings)
     if landing and _is_reopened(pull) and (landing.doubt or undoing.unannounced(ctx.clone, tip, landing, above=())):
@@ -36,7 +36,7 @@ def _is_reopened(pull: Pull) -> bool:
 class StackPast:
     """Reads one stack against one tip of trunk. It looks harder for reverts than the ledger, as more depends on it."""
 
-    def __init__(self, ctx: Context, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> None:
+    def __init__(self, ctx: Reader, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> None:
         self.ctx, self.members, self.tip = ctx, members, tip
         self._lineage = Lineage(ctx, tip, members.pulls)
         self._places = {pull.number: place for place, pull in enumerate(members.pulls)}

@@ -10,7 +10,7 @@ from mergebot.core import bases, message
 from mergebot.core.bases import Tenure
 from mergebot.core.model import EventKind, Pull
 from mergebot.core.stack import MAX_DEPTH, Commit, ghstack_prefix, head_behind, is_ghstack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.stacks import relands
 from mergebot.git import history
 from mergebot.github import branches
@@ -18,7 +18,7 @@ from mergebot.github import branches
 _PUSHES_READ = 100
 _CLOSED_READ = 10  # of one branch's pull requests; a long-lived branch has one for every release
 # By head. These outlast a refresh, because the past of a head does not change.
-_once_under = weakref.WeakKeyDictionary[Context, dict[str, list[int]]]()
+_once_under = weakref.WeakKeyDictionary[Reader, dict[str, list[int]]]()
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Lower:
     stacked: bool = True  # False if it was not open when its branch became the base, so that they made no stack
 
 
-def behind(ctx: Context, tenure: Tenure) -> Lower | None:
+def behind(ctx: Reader, tenure: Tenure) -> Lower | None:
     """Finds the pull request whose head a base was: the one that was open when the base was taken, else the last."""
     name = head_behind(tenure.branch)
     links = ctx.remember(("pulls from", name), lambda: branches.pulls_from(ctx.api, name))
@@ -54,7 +54,7 @@ def versions(lower: Pull, upper: Pull) -> list[str]:
 class Lineage:
     """The past of the pull requests of one stack, given bottom first. It asks GitHub only about others."""
 
-    def __init__(self, ctx: Context, tip: str, known: Sequence[Pull]) -> None:
+    def __init__(self, ctx: Reader, tip: str, known: Sequence[Pull]) -> None:
         self._ctx, self._tip, self._known = ctx, tip, known
         self._places = {pull.number: place for place, pull in enumerate(known)}
         self._by_head = {pull.head_branch: pull for pull in known if not pull.from_fork}
@@ -122,7 +122,7 @@ class Lineage:
         )
 
 
-def _named_in_earlier_origs(ctx: Context, tip: str, pull: Pull) -> list[int]:
+def _named_in_earlier_origs(ctx: Reader, tip: str, pull: Pull) -> list[int]:
     """Reads the earlier versions of a ghstack `orig` branch, whose commits name what was below it then."""
     pushes = itertools.islice(branches.pushes(ctx.api, str(ctx.repo), f"{ghstack_prefix(pull)}/orig"), _PUSHES_READ)
     # ghstack uses a branch's name again once it has been deleted.

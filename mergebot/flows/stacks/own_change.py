@@ -8,7 +8,7 @@ from mergebot.core import reverts
 from mergebot.core.decision import Blocker
 from mergebot.core.model import EventKind, Pull
 from mergebot.core.stack import Change, Commit, Flaw, ghstack_prefix
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.stacks import approved_change, lower_pulls, relands, replies
 from mergebot.flows.stacks.lower_landings import StackPast
 from mergebot.flows.stacks.lower_pulls import Lower
@@ -52,14 +52,14 @@ def change_of(past: StackPast, pull: Pull) -> Change | Blocker:
     return _with_reverts(ctx, _with_lowers(past, change, below), past.tip)
 
 
-def _of_orig(ctx: Context, shown: Change, orig: Commit) -> Change | Blocker:
+def _of_orig(ctx: Reader, shown: Change, orig: Commit) -> Change | Blocker:
     if not _shows(ctx, shown, orig):
         why = "its `orig` commit makes another change than the pull request shows"
         return replies.out_of_sync(shown.pull.number, why)
     return replace(shown, base=orig.parents[0], head=orig.sha, commits=(orig,))
 
 
-def _shows(ctx: Context, shown: Change, orig: Commit) -> bool:
+def _shows(ctx: Reader, shown: Change, orig: Commit) -> bool:
     return bool(orig.parents) and build.same_change(ctx.clone, (shown.base, shown.head), (orig.parents[0], orig.sha))
 
 
@@ -89,7 +89,7 @@ def _of_branch(past: StackPast, shown: Change, below: Sequence[Lower]) -> Change
     )
 
 
-def _direct_orig(ctx: Context, shown: Change) -> Commit | None:
+def _direct_orig(ctx: Reader, shown: Change) -> Commit | None:
     """Gives the `orig` of a `ghstack --direct` pull request, if it makes the change that GitHub shows.
 
     Such a head keeps every commit that it ever merged, also when its tree has long been rid of them.
@@ -186,7 +186,7 @@ def _with_lowers(past: StackPast, change: Change, below: Sequence[Lower]) -> Cha
     )
 
 
-def _with_reverts(ctx: Context, change: Change, tip: str) -> Change:
+def _with_reverts(ctx: Reader, change: Change, tip: str) -> Change:
     """Holds what it says that it reverts against what it does. A claim about files that it leaves alone is void."""
     clone = ctx.clone
     texts = [change.pull.title, change.pull.body, *(commit.message for commit in change.commits)]

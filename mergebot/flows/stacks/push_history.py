@@ -8,7 +8,7 @@ from mergebot.core import record
 from mergebot.core.model import NEW_BASE, EventKind, Pull, Push, Review, ReviewState
 from mergebot.core.request import Ended, pins_of, pushed_since
 from mergebot.core.stack import Change, Stack, is_ghstack
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.git import build, history, own
 from mergebot.git.clone import Missing
 from mergebot.github import branches
@@ -16,7 +16,7 @@ from mergebot.github import branches
 _PAGE = 100
 
 
-def moved_since(ctx: Context, stack: Stack, at: datetime) -> Ended | None:
+def moved_since(ctx: Reader, stack: Stack, at: datetime) -> Ended | None:
     """None only if there is evidence that every head was in place at `at`, and none against."""
     recent = {repo: _recent(ctx, repo, at) for repo in {pull.head_repo for pull in stack.pulls} if repo}
     for pull in stack.pulls:
@@ -33,7 +33,7 @@ def moved_since(ctx: Context, stack: Stack, at: datetime) -> Ended | None:
     return None
 
 
-def _recent(ctx: Context, repo: str, at: datetime) -> list[Push]:
+def _recent(ctx: Reader, repo: str, at: datetime) -> list[Push]:
     """Every push since `at`, and the older ones on the same page."""
     found: list[Push] = []
     for push in branches.pushes(ctx.api, repo):
@@ -43,22 +43,22 @@ def _recent(ctx: Context, repo: str, at: datetime) -> list[Push]:
     return found
 
 
-def _was_there(ctx: Context, top: Pull, pull: Pull, at: datetime) -> bool:
+def _was_there(ctx: Reader, top: Pull, pull: Pull, at: datetime) -> bool:
     noted = (each.pins.get(pull.number) for comment, each in record.records(top) if comment.at <= at)
     if any(pin and pin.head == pull.head for pin in noted) or _had_checks(ctx, pull.head, at):
         return True
     return _head_at(ctx, pull, at) == pull.head
 
 
-def _had_checks(ctx: Context, sha: str, at: datetime) -> bool:
+def _had_checks(ctx: Reader, sha: str, at: datetime) -> bool:
     return any(run.created_at and run.created_at <= at for run in ctx.runs([sha])[0])
 
 
-def _head_at(ctx: Context, pull: Pull, at: datetime) -> str | None:
+def _head_at(ctx: Reader, pull: Pull, at: datetime) -> str | None:
     return tip_at(ctx, pull.head_repo, pull.head_branch, at) if pull.head_repo else None
 
 
-def tip_at(ctx: Context, repo: str, branch: str, at: datetime) -> str | None:
+def tip_at(ctx: Reader, repo: str, branch: str, at: datetime) -> str | None:
     """Gives where a branch was at a moment, if GitHub's record of pushes reaches back that far."""
 
     def read() -> str | None:
@@ -68,7 +68,7 @@ def tip_at(ctx: Context, repo: str, branch: str, at: datetime) -> str | None:
     return ctx.remember(("tip at", repo, branch, at), read)
 
 
-def reviews_of_this_change(ctx: Context, change: Change) -> Iterator[int]:
+def reviews_of_this_change(ctx: Reader, change: Change) -> Iterator[int]:
     """The ids of the approvals that were given to the change as it is now, or to a pure rebase of it."""
     pull = change.pull
     last = {review.author: review for review in pull.reviews if review.state is ReviewState.APPROVED}
@@ -86,7 +86,7 @@ def reviews_of_this_change(ctx: Context, change: Change) -> Iterator[int]:
             continue
 
 
-def reviewed_head(ctx: Context, pull: Pull, review: Review) -> str | None:
+def reviewed_head(ctx: Reader, pull: Pull, review: Review) -> str | None:
     """GitHub can move a review to a newer head after a force-push. Nobody reviews a head in the second it came."""
     forced = next((event for event in pull.events_of(EventKind.FORCE_PUSHED) if event.at >= review.at), None)
     if forced is None or review.commit is None:
@@ -98,7 +98,7 @@ def reviewed_head(ctx: Context, pull: Pull, review: Review) -> str | None:
     return forced.before if forced.before and _had_checks(ctx, forced.before, review.at) else None
 
 
-def _makes_same_change(ctx: Context, change: Change, old: str) -> bool:
+def _makes_same_change(ctx: Reader, change: Change, old: str) -> bool:
     pull = change.pull
     if old == pull.head and not is_ghstack(pull):
         return True

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mergebot.core.model import Run, State
 from mergebot.core.runs import current
 from mergebot.core.stack import Commit
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.triage import verdicts
 from mergebot.triage.baselines import TRUNK_EVENTS
 
@@ -62,7 +62,7 @@ class Grid:
     rows: Sequence[Row]  # failing now, then those that have failed, then the rest
 
 
-def read(ctx: Context, commits: Sequence[Commit], earlier: Sequence[Column] = ()) -> Grid:
+def read(ctx: Reader, commits: Sequence[Commit], earlier: Sequence[Column] = ()) -> Grid:
     """`earlier` saves asking again about old commits whose CI is over."""
     now, known = ctx.now(), {column.commit.sha: column for column in earlier}
     columns = {
@@ -84,7 +84,7 @@ def read(ctx: Context, commits: Sequence[Commit], earlier: Sequence[Column] = ()
     return Grid(ordered, sorted(rows, key=lambda row: (not row.failing, not row.streaks, row.name.casefold())))
 
 
-def _column(ctx: Context, commit: Commit, every: Sequence[Run]) -> Column:
+def _column(ctx: Reader, commit: Commit, every: Sequence[Run]) -> Column:
     runs = current((run for run in every if run.event in TRUNK_EVENTS), ctx.own)
     jobs = [job for run in runs for job in run.jobs if verdicts.counts(job, ctx.settings.checks)]
     jobs.sort(key=lambda job: _RANK[job.state], reverse=True)  # of two with one name, the worse is shown

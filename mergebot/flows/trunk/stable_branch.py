@@ -4,7 +4,7 @@ import itertools
 import logging
 
 from mergebot.core.runs import current
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.trunk.green import is_green
 from mergebot.git import history, push
 from mergebot.github import branches, pulls
@@ -14,7 +14,7 @@ LOOK_BACK = 60  # trunk commits
 _BATCH = 10  # whose checks one request reads
 
 
-def advance(ctx: Context) -> None:
+def advance(ctx: Writer) -> None:
     """Only ever a fast-forward. Git is needed only when there is one to make."""
     branch, tip = ctx.settings.stable_branch, ctx.overview.tip
     if branch is None or ctx.settings_error:
@@ -39,7 +39,7 @@ def advance(ctx: Context) -> None:
         log.warning("GitHub would not move %s: %s Put the App on that rule's bypass list.", branch, error)
 
 
-def _newest_green(ctx: Context, tip: str, old: str | None) -> str | None:
+def _newest_green(ctx: Reader, tip: str, old: str | None) -> str | None:
     newer = list(itertools.takewhile(lambda sha: sha != old, pulls.first_parents(ctx.api, tip, LOOK_BACK - 1)))
     for start in range(0, len(newer), _BATCH):
         shas = newer[start : start + _BATCH]

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from time import monotonic
 
 from mergebot.errors import MergebotError, Unavailable
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Writer
 from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
 from mergebot.server.pages import views
@@ -116,9 +116,9 @@ class PageLoader:
                 read = self._reads.pop(key)
             read.done.set_result(None)
 
-    def _open(self, client: Client, installed: Installed) -> Context:
+    def _open(self, client: Client, installed: Installed) -> Reader:
         try:
-            ctx = Context(client, installed.repo)
+            ctx = Reader(client, installed.repo)
             if ctx.overview.id != installed.id:
                 raise MergebotError("Another repository has taken its name.")
             return ctx
@@ -127,7 +127,7 @@ class PageLoader:
                 self.cache.drop(installed.id)
             raise
 
-    def _page(self, ctx: Context, key: PageKey, started: float) -> Page:
+    def _page(self, ctx: Reader, key: PageKey, started: float) -> Page:
         if key.pull is None:
             old = self.cache.get(key)
             return self._renderer.repository(ctx, views.of_repository(ctx, old.columns if old else ()), started)
@@ -136,16 +136,16 @@ class PageLoader:
             return Page("", b"", started, ctx.now(), ctx.overview.is_private, found=False)
         return self._renderer.pull(ctx, view, started)
 
-    def _take_from(self, ctx: Context) -> None:
+    def _take_from(self, ctx: Writer) -> None:
         key = PageKey(ctx.overview.id)
         self._note_privacy(ctx, key, self._changed.get(key.repo, -math.inf))  # a repository's jobs take turns
         ended = self._changed[key.repo] = monotonic()
-        for number, decision in ctx.decisions.items():
-            if number not in ctx.finished:
-                page = self._renderer.pull(ctx, views.of_decision(ctx, decision), ended)
+        for number, decision in ctx.report.decisions.items():
+            if not ctx.report.is_finished(number):
+                page = self._renderer.pull(ctx, views.of_decision(ctx, decision, ctx.report), ended)
                 self.cache.put(PageKey(key.repo, number), page)
 
-    def _note_privacy(self, ctx: Context, key: PageKey, since: float) -> None:
+    def _note_privacy(self, ctx: Reader, key: PageKey, since: float) -> None:
         """`ctx` was read after `since`. One that may be older than the news that it is private cannot undo that."""
         with self._lock:
             if ctx.overview.is_private:

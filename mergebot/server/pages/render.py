@@ -12,7 +12,7 @@ from mergebot.core.decision import Decision, Effect, Evidence, JobVerdict, Outco
 from mergebot.core.model import State
 from mergebot.core.stack import Commit
 from mergebot.core.text import count, one_line
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader
 from mergebot.flows.merge import status_replies
 from mergebot.flows.queue import replies as queue_replies
 from mergebot.flows.queue.plan import CandidateState
@@ -162,14 +162,14 @@ class Renderer:
     def html(self, template: str, **values: object) -> bytes:
         return self._templates.get_template(f"{template}.html").render(values).encode(errors="replace")
 
-    def pull(self, ctx: Context, view: PullView, started: float) -> Page:
+    def pull(self, ctx: Reader, view: PullView, started: float) -> Page:
         pull = view.decision.pull
         headline = status_replies.headline(view.decision, merging=view.request is not None)
         html = self.html("pull", repo=ctx.repo, headline=headline, **vars(view))
         title = f"{one_line(pull.title)} · {ctx.repo}#{pull.number}"
         return Page(title, html, started, ctx.now(), ctx.overview.is_private)
 
-    def repository(self, ctx: Context, view: RepoView, started: float) -> Page:
+    def repository(self, ctx: Reader, view: RepoView, started: float) -> Page:
         failing = [row for row in view.grid.rows if row.failing]
         causes: dict[Streak | None, list[str]] = {}  # a broken build fails hundreds of jobs at once
         for row in failing:

@@ -10,10 +10,10 @@ from mergebot.core.freezes import Freeze
 from mergebot.core.model import Pull, Role
 from mergebot.core.request import Request
 from mergebot.core.stack import Commit
-from mergebot.flows.context import Context
+from mergebot.flows.context import Reader, Report
 from mergebot.flows.evaluate.decide import evaluate
-from mergebot.flows.queue.run import concerns_queue, describe_position, view_queue
 from mergebot.flows.queue.state import QueuePosition
+from mergebot.flows.queue.view import concerns_queue, describe_position, view_queue
 from mergebot.flows.trunk import grid
 from mergebot.git import history, ledger
 from mergebot.github import activity
@@ -58,13 +58,13 @@ class RepoView:
     grid: grid.Grid
 
 
-def of_decision(ctx: Context, decision: Decision) -> PullView:
+def of_decision(ctx: Reader, decision: Decision, report: Report) -> PullView:
     """Makes no request."""
-    notes = [*decision.notes, *ctx.notes.get(decision.pull.number, ())]
+    notes = [*decision.notes, *report.notes.get(decision.pull.number, ())]
     return PullView(decision, ctx.request_on(decision.pull), notes)
 
 
-def of_pull(ctx: Context, number: int) -> PullView | None:
+def of_pull(ctx: Reader, number: int) -> PullView | None:
     [pull] = ctx.threads([number])
     if not isinstance(pull, Pull):
         return None
@@ -75,7 +75,7 @@ def of_pull(ctx: Context, number: int) -> PullView | None:
     return PullView(decision, request, [*decision.notes, *places])
 
 
-def of_repository(ctx: Context, earlier: Sequence[grid.Column] = ()) -> RepoView:
+def of_repository(ctx: Reader, earlier: Sequence[grid.Column] = ()) -> RepoView:
     threads = ctx.threads(activity.labelled_pulls(ctx.api, ctx.settings.labels.merging))
     requests = [request for each in threads if isinstance(each, Pull) and (request := ctx.request_on(each))]
     pulls = {request.issued.number: ctx.pull(request.issued.number) for request in requests}
@@ -101,7 +101,7 @@ def of_repository(ctx: Context, earlier: Sequence[grid.Column] = ()) -> RepoView
     )
 
 
-def _freezes(ctx: Context) -> list[Freeze]:
+def _freezes(ctx: Reader) -> list[Freeze]:
     every = (freezes.of(issue, lambda login: ctx.role(login) >= Role.WRITE) for issue in ctx.overview.freezes)
     return [freeze for spans in every for freeze in spans if freeze.end is None]
 
@@ -110,7 +110,7 @@ def _is_queued(spot: QueuePosition) -> bool:
     return bool(spot.position or spot.branch)
 
 
-def _records(ctx: Context, commits: Sequence[Commit]) -> Iterator[TrunkEvent]:
+def _records(ctx: Reader, commits: Sequence[Commit]) -> Iterator[TrunkEvent]:
     ctx.recognise(commit.message for commit in commits)
     reverts = ledger.Reverts(commits[::-1])
     for commit in commits:

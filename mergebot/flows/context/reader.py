@@ -1,9 +1,7 @@
-"""One repository for the length of one run: what has been read from GitHub, and the way to write to it."""
+"""Reads one repository for the length of one run, and remembers what it has read."""
 
-import contextlib
 import fnmatch
 import functools
-import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -14,28 +12,24 @@ from mergebot.core import message
 from mergebot.core.config import settings
 from mergebot.core.config.settings import Settings
 from mergebot.core.config.yamlfile import BadFile
-from mergebot.core.decision import Decision
-from mergebot.core.labels import OWN_COLOURS
 from mergebot.core.model import Pull, Repo, Role, Run, Thread, is_bot
-from mergebot.core.record import Record
-from mergebot.core.request import IssuedCommand, Request, waiting
+from mergebot.core.request import Request, waiting
 from mergebot.core.runs import DEFAULT_WORKFLOW, BotIdentity
 from mergebot.core.stack import Landing
 from mergebot.errors import ApiRefused, MergebotError
 from mergebot.git import ledger
 from mergebot.git.clone import Clone
-from mergebot.github import branches, checks, overview, people, threads, writes
+from mergebot.github import branches, checks, overview, people, threads
 from mergebot.github.api import Api
 from mergebot.github.client import Client
 from mergebot.github.locks import ConversationLock
-from mergebot.github.writes import RepoLabels, Write
-from mergebot.replies.body import body
+from mergebot.github.writes import RepoLabels
 
 T = TypeVar("T")
 _MAX_NAMES = 10
 
 
-class Context:
+class Reader:
     """Reads are remembered until `refresh`, and a thread until it is written to. Use it from one thread.
 
     `observer` is for a person's token: records are then read from any bot's comments, and must not be acted on.
@@ -48,20 +42,12 @@ class Context:
         *,
         observer: bool = False,
         workflow: str = DEFAULT_WORKFLOW,
-        dashboard: str | None = None,
     ) -> None:
         self.client, self.api = client, Api(client, repo, observer)
         self._workflow = workflow
-        self.dashboard = dashboard and dashboard.rstrip("/")  # where the server's pages are
         self._names: dict[str, bool] = {}  # whether each is a former name
         self._locks: dict[int, ConversationLock] = {}  # as of each thread's last read
-        self.origs: dict[tuple[str, str], str] = {}  # by ghstack prefix and head
-        self.commits: dict[Hashable, str] = {}  # those built for trunk, by what they hold
-        self.chains: dict[str, branches.Branch] = {}
-        self.finished: set[int] = set()  # landed and cleaned up in this run
-        self.notes: dict[int, list[str]] = {}  # lines that other flows add to a status comment
-        self.decisions: dict[int, Decision] = {}  # the last of each pull request, for pages and metrics
-        self.landings: list[tuple[int, datetime, datetime]] = []  # pull request, when asked, when landed
+        self._caches: dict[type, object] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -69,9 +55,8 @@ class Context:
         self.overview = overview.read(self.api)
         self.api = replace(self.api, repo=self.overview.repo)
         self._pauses = self.client.pauses
-        self.labels = RepoLabels(self.api, self.overview)
+        self._labels = RepoLabels(self.api, self.overview)
         self.settings, self.settings_error = self._settings()
-        self._done: set[Hashable] = set()
         self._memo: dict[Hashable, object] = {}
         self._threads: dict[int, Thread | None] = {}
         self._roles: dict[str, Role] = {}
@@ -145,11 +130,14 @@ class Context:
             self._memo[key] = read()
         return cast(T, self._memo[key])
 
-    def first_time(self, deed: Hashable) -> bool:
-        """Keeps one run from doing a thing twice on the strength of one read."""
-        known = deed in self._done
-        self._done.add(deed)
-        return not known
+    def cache(self, kind: type[T]) -> T:
+        """Gives a feature's own cache, which outlasts `refresh`. Its owner clears it."""
+        if kind not in self._caches:
+            self._caches[kind] = kind()
+        return cast(T, self._caches[kind])
+
+    def label_names(self) -> list[str]:
+        return self._labels.names()
 
     def is_trunk(self, branch: str) -> bool:
         globs = self.settings.branches
@@ -220,43 +208,3 @@ class Context:
 
     def forget(self, *numbers: int | None) -> None:
         self._threads = {number: thread for number, thread in self._threads.items() if number not in numbers}
-
-    def send(self, *changes: Write) -> None:
-        self.forget(*(change.number for change in changes))
-        self._send_in_order([change for change in changes if not change.may_fail])
-        for change in (change for change in changes if change.may_fail):
-            with contextlib.suppress(ApiRefused):
-                self._send_in_order([change])
-
-    def _send_in_order(self, changes: Sequence[Write]) -> None:
-        for lock, group in itertools.groupby(changes, self._lock_in_the_way):
-            if lock:
-                writes.send_past_lock(self.api, lock, list(group))
-            else:
-                writes.send(self.api, list(group))
-
-    def _lock_in_the_way(self, change: Write) -> ConversationLock | None:
-        lock = self._locks.get(change.number) if change.number and change.needs_unlock else None
-        return lock if lock and lock.is_locked else None
-
-    def restore_lock(self, number: int) -> None:
-        """Locks a conversation that the bot unlocked, if GitHub cut that request off before its end."""
-        lock = self._locks[number]
-        if lock.lifted_by == self.me and is_bot(self.me):  # with a person's token, it may be their own doing
-            self.send(writes.lock(lock))
-            self.forget(number)
-            self.thread(number)
-
-    def post(self, thread: Thread, text: str, record: Record) -> None:
-        self.send(writes.comment(thread, body(text, record)))
-
-    def reply(self, issued: IssuedCommand, text: str) -> None:
-        """Answers a command. Once this is posted the command never runs again, so do its work first."""
-        self.post(
-            self.thread(issued.number), text, Record(kind="reply", command=issued.key, words=issued.words, to=issued.by)
-        )
-
-    def own_label(self, name: str) -> list[str]:
-        """The id of one of the bot's labels, which is created if need be."""
-        colours = dict(zip(self.settings.labels.own, OWN_COLOURS, strict=True))
-        return self.labels.ids([name], colours)

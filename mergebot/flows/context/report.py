@@ -1,0 +1,49 @@
+"""What one run did. Later steps of the run read it, and so do the server's metrics and pages."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+
+from mergebot.core.decision import Decision
+
+
+class Report:
+    def __init__(self) -> None:
+        self._finished: set[int] = set()
+        self._decisions: dict[int, Decision] = {}
+        self._notes: dict[int, list[str]] = {}
+        self._waits: list[timedelta] = []
+
+    def decided(self, decision: Decision) -> None:
+        self._decisions[decision.pull.number] = decision
+
+    def landed(self, waited: timedelta) -> None:
+        """Records that a pull request has landed, this long after its command."""
+        self._waits.append(waited)
+
+    def cleaned_up(self, numbers: Iterable[int]) -> None:
+        """Records that these pull requests are on trunk, and that nothing is left to do for them."""
+        self._finished.update(numbers)
+
+    def reverted(self, numbers: Iterable[int]) -> None:
+        self._finished.difference_update(numbers)
+
+    def note(self, number: int, line: str) -> None:
+        """Adds a line of Markdown to the pull request's status comment."""
+        if line not in self._notes.setdefault(number, []):
+            self._notes[number].append(line)
+
+    def is_finished(self, number: int) -> bool:
+        return number in self._finished
+
+    @property
+    def decisions(self) -> Mapping[int, Decision]:
+        """Gives the last decision on each pull request."""
+        return self._decisions
+
+    @property
+    def notes(self) -> Mapping[int, Sequence[str]]:
+        return self._notes
+
+    @property
+    def waits(self) -> Sequence[timedelta]:
+        return self._waits
