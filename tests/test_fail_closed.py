@@ -21,7 +21,7 @@ def test_each_verdict_has_a_status_section_and_a_badge(verdict):
 
 def test_only_these_verdicts_let_a_merge_through():
     through = {verdict for verdict in Verdict if verdict.effect not in (JobEffect.BLOCKS, JobEffect.WAITS)}
-    assert through == {"passed", "broken_trunk", "flaky", "unstable", "waived"}
+    assert through == {"passed", "broken_trunk", "unstable", "waived"}
 
 
 def test_each_function_that_looks_like_a_gate_rule_is_one():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 WORKFLOWS = [file for file in sorted(ROOT.glob("deploy/*.yml")) if "\njobs:" in file.read_text()]
 
 

@@ -147,7 +147,7 @@ def test_a_first_run_leaves_alone_what_is_settled_or_was_for_another_bot(world):
 
 def test_what_the_first_release_answered_opens_and_is_not_answered_again(world):
     pull = world.pull(ci=None)
-    for row in json.loads((Path(__file__).parent / "data/conversation-950fd02.json").read_text()):
+    for row in json.loads((Path(__file__).parents[1] / "data/conversation-950fd02.json").read_text()):
         author, now = world.hub.account(row["by"]), world.clock.now()
         comment = world.hub.keep(Comment(author, row["body"], now, pull, id=row["id"]))
         pull.comments.append(comment)

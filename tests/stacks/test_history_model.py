@@ -3,7 +3,7 @@
 After every step trunk must hold exactly the landed, unreverted changes, and every other change must still be in its
 pull request. A merge of an ordinary history must land. To run it long, and see the counts:
 
-    HISTORY_SEEDS=200 pytest -s tests/test_history_model.py
+    HISTORY_SEEDS=200 pytest -s tests/stacks/test_history_model.py
 
 HISTORY_FIRST sets the first seed.
 """

@@ -3,7 +3,7 @@
 import pytest
 
 from mergebot.sandbox import PASSING, RUNNING, Result, failing
-from tests.test_verdicts import LOST, MERGE, OLD, verdicts
+from tests.evidence.test_verdicts import LOST, MERGE, OLD, verdicts
 from tests.workflows import workflow
 
 MINE = failing("test_mine")

@@ -22,7 +22,7 @@ from mergebot.core.runs import listed
 from mergebot.sandbox.scenario import WORKFLOW
 from mergebot.setup import workflow
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SETTINGS, OWN = Path(".github/mergebot.yml"), Path(".github/workflows/mergebot.yml")
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from mergebot.sandbox import PASSING, RUNNING
-from tests.test_verdicts import MERGE
+from tests.evidence.test_verdicts import MERGE
 from tests.workflows import EVERYWHERE, workflow
 
 DAY = 86400

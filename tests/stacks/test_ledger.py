@@ -154,7 +154,7 @@ def test_revert_finds_a_dependant_however_it_landed(world, how):
 
 def test_the_lines_that_the_first_release_wrote_still_count(world):
     low, middle, top = world.stack({name: {name: "1\n"} for name in "abc"})
-    samples = json.loads((Path(__file__).parent / "data" / "commits-950fd02.json").read_text())
+    samples = json.loads((Path(__file__).parents[1] / "data" / "commits-950fd02.json").read_text())
     for sample, files in zip(samples, [{"a": "1\n"}, {"b": "1\n"}, {"c": "1\n"}, {"c": None}], strict=True):
         text = sample["message"].replace("https://github.com", world.hub.url)
         world.commit(files, text.replace(samples[2]["sha"], world.sha()))

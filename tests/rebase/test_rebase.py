@@ -2,8 +2,8 @@ import pytest
 
 from mergebot.sandbox import RUNNING, failing, pulls
 from tests.history import merge_trunk_in, one_run_per_command, shown  # noqa: F401
-from tests.test_ghstack_client import Checkout
-from tests.test_ghstack_client import tls as https  # noqa: F401
+from tests.stacks.test_ghstack_client import Checkout
+from tests.stacks.test_ghstack_client import tls as https  # noqa: F401
 
 MERGE, REBASE = "@mergebot merge", "@mergebot rebase"
 

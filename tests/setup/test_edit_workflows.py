@@ -16,7 +16,7 @@ from mergebot.core import workflows
 from mergebot.core.config.settings import Settings
 from mergebot.setup import gaps
 from mergebot.setup.files import Files
-from tests.test_init import git, init, required  # noqa: F401
+from tests.setup.test_init import git, init, required  # noqa: F401
 
 CI = Path(".github/workflows/ci.yml")
 QUEUE = "mergebot/queue/**"

@@ -13,7 +13,7 @@ from mergebot.core.config import reference, settings
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SETTINGS, RULES = "mergebot.yml", "merge_rules.yaml"
 
 
