@@ -1,4 +1,4 @@
-"""Simulates the merge queue's planner beside three other queues. docs/queue-simulation.md has the model.
+"""Simulates the merge queue's planner beside other queues. docs/queue-simulation.md has the model.
 
     python benchmarks/queue_simulation.py --plot docs/queue-simulation.svg
 
@@ -6,142 +6,166 @@ The name is not queue.py, which would hide the standard library's module from ev
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import quantiles
 
-from queue_strategies import Batched, Planned
-from queue_world import Scenario, Tally, World
+from queue_designs import (
+    BATCHES,
+    MERGEBOT,
+    MERGEBOT_EXCUSING,
+    MERGEBOT_OPTIONAL,
+    ONE_AT_A_TIME,
+    OPTIONAL,
+    UNATTENDED,
+    Design,
+    Measured,
+    measure,
+    percentile,
+)
+from queue_world import DAY, INEXCUSABLE_SHARE, Scenario
 
-OURS = "mergebot"
-
-
-@dataclass(frozen=True)
-class Measured:
-    name: str
-    settings: dict[str, int]
-    tallies: list[Tally]
-
-    @property
-    def hours(self) -> list[float]:
-        return [wait / 60 for tally in self.tallies for wait in tally.waits]
-
-    @property
-    def p95(self) -> float:
-        return percentile(self.hours, 95)
+COMPARED = (MERGEBOT, MERGEBOT_OPTIONAL, OPTIONAL)
 
 
-def percentile(values: Sequence[float], rank: int) -> float:
-    return quantiles(values, n=100)[rank - 1]
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def measure(
-    name: str, queue: Callable[..., Batched | Planned], scenario: Scenario, seeds: int, **settings: int
-) -> Measured:
-    tallies = [Tally() for _ in range(seeds)]
-    for seed, tally in enumerate(tallies):
-        world = World(scenario, seed, tally)
-        world.play(queue(world, **settings).step)
-    return Measured(name, settings, tallies)
+def print_header(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print("|---|" + "--:|" * (len(titles) - 1))
 
 
-def search(
-    name: str, queue: Callable[..., Batched | Planned], grid: Iterable[dict[str, int]], scenario: Scenario, seeds: int
-) -> Measured:
-    """A baseline at its lowest p95 wait on the very seeds reported. The best of the grid also tries not stopping."""
-    run = partial(measure, name, queue, scenario, seeds)
-    best = min((run(**settings, stop_on_red=True) for settings in grid), key=lambda each: each.p95)
-    if not scenario.red:
-        return best
-    return min(best, run(**best.settings | {"stop_on_red": False}), key=lambda each: each.p95)
+def best(designs: Iterable[Design], scenario: Scenario) -> Measured:
+    """Gives a baseline at its lowest p95 wait on the very seeds that are reported."""
+    return min((measure(design, scenario) for design in designs), key=lambda result: result.p95)
 
 
-def best_baselines(scenario: Scenario, seeds: int) -> list[Measured]:
-    sizes = sorted({2, 4, 8, 16, *(scenario.capacity * quarters // 4 or 1 for quarters in (2, 3, 4, 5, 6, 8, 12))})
-    batches = [{"batch": size, "prefixes": prefixes} for size in sizes for prefixes in (False, True)]
-    speculations = [{"batch": size} for size in (1, 2, 4)]
-    return [
-        search("speculation without triage", partial(Planned, triage=False), speculations, scenario, seeds),
-        search("batch-and-bisect", Batched, batches, scenario, seeds),
-        search("one at a time", partial(Batched, batch=1, prefixes=False), [{}], scenario, seeds),
-    ]
-
-
-def report(scenario: Scenario, results: Sequence[Measured]) -> None:
-    ours, *baselines = results
-    days = scenario.days * len(ours.tallies)
-    print(
-        f"\n{'Red' if scenario.red else 'Green'} trunk: {len(ours.hours) / days:.1f} good changes arrive a day", end=""
+def print_results(results: Sequence[Measured], scenario: Scenario) -> None:
+    days = scenario.days * scenario.seeds
+    print_header(
+        *("Design", "Median wait", "p95 wait", "Regressions landed", "Jobs made optional", "Good thrown out"),
+        *("Landed a day", "CI runs per landing"),
     )
-    print(
-        f", and trunk is red {sum(tally.red_minutes for tally in ours.tallies) / (days * 24 * 60):.0%} of the time.\n"
-    )
-    print("| Queue | Settings | Landed a day | Median wait | p95 wait | CI runs per landing | Good thrown out |")
-    print("|---|---|--:|--:|--:|--:|--:|")
-    for each in results:
-        shown = {key: value for key, value in each.settings.items() if value and (scenario.red or key != "stop_on_red")}
-        cells = [
-            each.name,
-            ", ".join(key.replace("_", " ") if on is True else f"{key} {on}" for key, on in shown.items()) or "-",
-            f"{sum(tally.landed_in_time for tally in each.tallies) / days:.1f}",
-            f"{percentile(each.hours, 50):.1f} h",
-            f"{each.p95:.1f} h",
-            f"{sum(tally.runs for tally in each.tallies) / sum(tally.landed for tally in each.tallies):.2f}",
-            str(sum(tally.thrown_out for tally in each.tallies)),
-        ]
-        print(f"| {' | '.join(cells)} |")
-    if not baselines:
-        return
-    best = min(baselines, key=lambda each: each.p95)
-    ratios = [
-        percentile(a.waits, 95) / percentile(b.waits, 95) for a, b in zip(ours.tallies, best.tallies, strict=True)
+    for result in results:
+        tallies = result.tallies
+        print_row(
+            result.design.name,
+            f"{percentile(result.hours, 50):.1f} h",
+            f"{result.p95:.1f} h",
+            result.regressions,
+            sum(len(tally.made_optional) for tally in tallies),
+            sum(tally.thrown_out for tally in tallies),
+            f"{sum(tally.landed_in_time for tally in tallies) / days:.1f}",
+            f"{sum(tally.runs for tally in tallies) / sum(tally.landed for tally in tallies):.2f}",
+        )
+    print()
+    for result in results:
+        design = result.design
+        hours = ", ".join(f"{percentile(tally.waits, 95) / 60:.1f}" for tally in result.tallies)
+        regressions = ", ".join(str(tally.regressions) for tally in result.tallies)
+        print(f"{design.name} (batch {design.batch}, prefixes {design.prefixes}, stops on red {design.stop_on_red})")
+        print(f"  by seed: p95 {hours} h; regressions {regressions}")
+
+
+def green_trunk(scenario: Scenario) -> None:
+    green = replace(scenario, red=False)
+    print_results([measure(MERGEBOT, green), best(BATCHES, green), measure(ONE_AT_A_TIME, green)], green)
+
+
+def red_trunk(scenario: Scenario) -> None:
+    results = [
+        *(measure(design, scenario) for design in (MERGEBOT, MERGEBOT_OPTIONAL, MERGEBOT_EXCUSING, OPTIONAL)),
+        best(BATCHES, scenario),
+        best([UNATTENDED, replace(UNATTENDED, stop_on_red=True)], scenario),
     ]
-    by_seed = ", ".join(f"{ratio:.2f}" for ratio in sorted(ratios))
-    print(f"\np95 wait, {OURS} / {best.name}: {ours.p95 / best.p95:.2f} (by seed: {by_seed})")
+    tallies, days = results[0].tallies, scenario.days * scenario.seeds
+    spells = [spell for tally in tallies for spell in tally.spells]
+    print(f"\nIn {days} days, {len(results[0].hours)} good and {sum(tally.bad for tally in tallies)} bad changes come.")
+    print(f"Trunk is red {sum(tally.red_minutes for tally in tallies) / (days * DAY):.0%} of the time.")
+    print(f"Triage cannot excuse {sum(not spell.excusable for spell in spells)} of the {len(spells)} red spells.")
+    print_results(results, scenario)
 
 
-def plot(results: dict[Scenario, list[Measured]], path: str) -> None:
+def wait_and_regressions(design: Design, scenario: Scenario) -> str:
+    result = measure(design, scenario)
+    return f"{result.p95:.1f} h, {result.regressions}"
+
+
+def shares(scenario: Scenario) -> None:
+    print_header("Not excusable", *(design.name for design in COMPARED))
+    for share in (0, 0.1, 0.3, INEXCUSABLE_SHARE, 0.8, 1):
+        varied = replace(scenario, inexcusable=share)
+        ours = [wait_and_regressions(design, varied) for design in (MERGEBOT, MERGEBOT_OPTIONAL)]
+        print_row(f"{share:.0%}", *ours, wait_and_regressions(OPTIONAL, scenario))  # it has no triage
+
+
+def assumptions(scenario: Scenario) -> None:
+    variants = {
+        "The job is made optional after 90 to 120 minutes": replace(scenario, optional_after=(90, 120)),
+        "The red job is all of CI": replace(scenario, red_job_share=1),
+        "Trunk's failure masks half of the red job's regressions": replace(scenario, masked=0.5),
+        "No test is flaky": replace(scenario, flaky=0),
+    }
+    print_header("Assumption", *(design.name for design in COMPARED))
+    for name, varied in variants.items():
+        print_row(name, *(wait_and_regressions(design, varied) for design in COMPARED))
+
+
+def settings(scenario: Scenario) -> None:
+    print_header("`parallel`", "`batch`", "Green: p95 wait", "Red: p95 wait")
+    for parallel, batch in ((20, 1), (20, 4), (30, 1), (40, 1), (50, 1)):
+        varied = replace(scenario, capacity=parallel)
+        green = measure(replace(MERGEBOT, batch=batch), replace(varied, red=False))
+        red = measure(replace(MERGEBOT_OPTIONAL, batch=batch), varied)
+        print_row(parallel, batch, f"{green.p95:.1f} h", f"{red.p95:.1f} h")
+
+
+def plot(scenario: Scenario, path: str) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    results = [measure(design, scenario) for design in (*COMPARED, UNATTENDED)]
     figure = Figure(figsize=(10, 4.2), layout="constrained")
-    panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
-    for panel, (scenario, measured) in zip(panels, results.items(), strict=True):
-        for each, style in zip(measured, ("-", "--", "-.", ":"), strict=False):
-            panel.plot(quantiles(each.hours, n=100), range(1, 100), style, label=each.name, linewidth=2)
-        panel.axhline(95, color="grey", linewidth=0.7)
-        panel.set(xscale="log", xlabel="Wait (hours, log scale)", ylim=(0, 100), yticks=[0, 25, 50, 75, 95])
-        panel.set_title("Trunk red a fifth of the time" if scenario.red else "Trunk green")
-        panel.xaxis.set_major_formatter("{x:g}")
-        figure.suptitle(f"Simulation: 300 requests a day, 60-minute CI, {scenario.capacity} runs at once")
-    panels[0].set_ylabel("Good changes that waited no longer (%)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
+    waits, regressions = figure.subplots(1, 2, width_ratios=(2, 1))
+    for result, style in zip(results, ("-", "-.", "--", ":"), strict=True):
+        name = result.design.name
+        [line] = waits.plot(quantiles(result.hours, n=100), range(1, 100), style, label=name, linewidth=2)
+        regressions.bar_label(regressions.barh(name, result.regressions, color=line.get_color()), padding=3)
+    waits.axhline(95, color="grey", linewidth=0.7)
+    waits.set(xscale="log", xlabel="Wait (hours, log scale)", ylim=(0, 100), yticks=[0, 25, 50, 75, 95])
+    waits.set_ylabel("Good changes that waited no longer (%)")
+    waits.xaxis.set_major_formatter("{x:g}")
+    waits.legend(loc="lower right", frameon=False)
+    regressions.set(xlabel=f"Regressions landed in {scenario.days * scenario.seeds} days")
+    regressions.margins(x=0.15)
+    regressions.invert_yaxis()
+    figure.suptitle(f"Simulation: trunk red a fifth of the time, {scenario.inexcusable:.0%} of spells not excusable")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "mergebot"}):
         figure.savefig(path, metadata={"Date": None})
 
 
+TABLES = {"red": red_trunk, "green": green_trunk, "shares": shares, "assumptions": assumptions, "settings": settings}
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Simulate the merge queue beside three baselines.")
+    parser = argparse.ArgumentParser(description="Simulate the merge queue beside other designs.")
+    parser.add_argument("--tables", choices=TABLES, nargs="+", default=list(TABLES))
     parser.add_argument("--capacity", type=int, default=40, help="CI runs at once, which is queue.parallel")
-    parser.add_argument("--batch", type=int, default=1, help="queue.batch; the baselines search for their own")
-    parser.add_argument("--inexcusable", type=float, default=0.1, help="share of red spells that triage cannot excuse")
-    parser.add_argument("--trunk", choices=["green", "red"], nargs="+", default=["green", "red"])
+    parser.add_argument(
+        "--inexcusable", type=float, default=INEXCUSABLE_SHARE, help="share of red spells that triage cannot excuse"
+    )
     parser.add_argument("--days", type=int, default=20)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--alone", action="store_true", help="leave out the baselines, to try settings quickly")
-    parser.add_argument("--plot", metavar="FILE", help="where to draw the waits; needs matplotlib")
+    parser.add_argument("--plot", metavar="FILE", help="where to draw the red trunk's results; needs matplotlib")
     options = parser.parse_args()
-    results = {}
-    for trunk in options.trunk:
-        scenario = Scenario(options.capacity, options.days, trunk == "red", options.inexcusable)
-        planner = partial(Planned, triage=True, stop_on_red=False)
-        results[scenario] = [measure(OURS, planner, scenario, options.seeds, batch=options.batch)]
-        if not options.alone:
-            results[scenario] += best_baselines(scenario, options.seeds)
-        report(scenario, results[scenario])
+    scenario = Scenario(options.days, options.seeds, options.capacity, inexcusable=options.inexcusable)
+    for table in options.tables:
+        TABLES[table](scenario)
     if options.plot:
-        plot(results, options.plot)
+        plot(scenario, options.plot)
 
 
 if __name__ == "__main__":

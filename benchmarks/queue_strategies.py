@@ -3,26 +3,31 @@
 from dataclasses import dataclass, field
 from itertools import count
 
-from queue_world import CI_TIME, Run, World
+from queue_world import CandidateRun, RunOutcome, World
 
 from mergebot.flows.queue.plan import Candidate, CandidateState, Ids, Queued, plan
 
-TIMEOUT = 6 * 60  # minutes
+STATES = {
+    RunOutcome.WAITING: CandidateState.PENDING,
+    RunOutcome.PASSED: CandidateState.PASSED,
+    RunOutcome.FAILED: CandidateState.FAILED,
+    RunOutcome.TIMED_OUT: CandidateState.TIMED_OUT,
+}
 
 
 class Planned:
-    """The real planner, with or without triage of its candidates."""
+    """The real planner. The world's policy says whether its candidates are triaged."""
 
-    def __init__(self, world: World, *, batch: int, triage: bool, stop_on_red: bool) -> None:
-        self.world, self.batch, self.triage, self.stop_on_red = world, batch, triage, stop_on_red
-        self.branches: dict[str, tuple[int, Ids, Run]] = {}
+    def __init__(self, world: World, *, batch: int, stop_on_red: bool = False) -> None:
+        self.world, self.batch, self.stop_on_red = world, batch, stop_on_red
+        self.branches: dict[str, tuple[int, Ids, CandidateRun]] = {}
         self.requests: dict[int, Queued] = {}
         self.serial = count()
 
     def step(self) -> None:
         while self._follow_plan():
             pass
-        running = sum(run.done > self.world.now for _, _, run in self.branches.values())
+        running = sum(self._state(run) is CandidateState.PENDING for _, _, run in self.branches.values())
         assert running <= self.world.scenario.capacity, "more runs than the CI capacity"
 
     def _follow_plan(self) -> bool:
@@ -33,11 +38,11 @@ class Planned:
         steps = plan(
             str(world.tip),
             self.requests.values(),
-            [Candidate(name, str(base), ids, self._result(run)) for name, (base, ids, run) in self.branches.items()],
+            [Candidate(name, str(base), ids, self._state(run)) for name, (base, ids, run) in self.branches.items()],
             lambda ahead, request: False,
             parallel=capacity,
             batch=self.batch,
-            paused=self.stop_on_red and world.known_red,
+            paused=self.stop_on_red and world.known_to_fail,
         )
         for refusal in steps.refuse:
             world.refuse(refusal.request)
@@ -59,12 +64,8 @@ class Planned:
             if base == old_tip and ids[: len(landed)] == landed:
                 self.branches[name] = (self.world.tip, ids[len(landed) :], run)
 
-    def _result(self, run: Run) -> CandidateState:
-        if run.done > self.world.now:
-            return CandidateState.PENDING
-        if self.triage and run.trunk_red and not run.excusable:  # it waits for the fix, up to checks.timeout
-            return CandidateState.TIMED_OUT if self.world.now - run.done + CI_TIME > TIMEOUT else CandidateState.PENDING
-        return CandidateState.PASSED if run.passes(triage=self.triage) else CandidateState.FAILED
+    def _state(self, run: CandidateRun) -> CandidateState:
+        return STATES[self.world.outcome(run)]
 
 
 @dataclass
@@ -78,18 +79,16 @@ class Batched:
     world: World
     batch: int
     prefixes: bool
-    stop_on_red: bool
     base: int = 0
     suspects: list[int] = field(default_factory=list)
-    runs: list[tuple[list[int], Run]] = field(default_factory=list)
+    runs: list[tuple[list[int], CandidateRun]] = field(default_factory=list)
 
     def step(self) -> None:
         world = self.world
         if self.base != world.tip:
             self.runs, self.suspects = [], []
-        if (self.stop_on_red and world.known_red) or any(run.done > world.now for _, run in self.runs):
+        if not self._settle():
             return
-        self._settle()
         self.base = world.tip
         changes = self.suspects or world.waiting[: self.batch]
         if self.suspects:
@@ -100,11 +99,18 @@ class Batched:
             lengths = [len(changes) * part // ways for part in range(1, ways + 1)]
         self.runs = [(changes[:length], world.start(changes[:length])) for length in lengths]
 
-    def _settle(self) -> None:
-        good = max((changes for changes, run in self.runs if run.passes(triage=False)), key=len, default=[])
-        failed = next((changes for changes, run in self.runs if not run.passes(triage=False)), self.suspects)
+    def _settle(self) -> bool:
+        """Lands the longest run that passed, and suspects what the next one adds. False while that one is running."""
+        passed = [changes for changes, run in self.runs if self.world.outcome(run) is RunOutcome.PASSED]
+        good = max(passed, key=len, default=[])
+        failed = self.suspects
+        if longer := [(changes, run) for changes, run in self.runs if len(changes) > len(good)]:
+            failed, run = longer[0]
+            if self.world.outcome(run) is RunOutcome.WAITING:
+                return False
         if good:
             self.world.land(good)
         self.suspects = failed[len(good) :]
         if len(self.suspects) == 1:
             self.world.refuse(self.suspects.pop())
+        return True
