@@ -6,22 +6,18 @@ import hmac
 import json
 import secrets
 import threading
-import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from mergebot.sandbox import payloads
-from mergebot.sandbox.model import Account, App, Installation, Json, Node, Refusal, Repo, Viewer
+from mergebot.sandbox.clock import Clock
+from mergebot.sandbox.model import Account, App, Installation, Json, N, Node, Refusal, Repo, Viewer
 from mergebot.sandbox.objects import Objects
-
-N = TypeVar("N", bound=Node)
 
 GIT_CONFIG = """\
 [core]
@@ -39,29 +35,6 @@ GIT_CONFIG = """\
 PERMISSIONS = dict.fromkeys(("actions", "contents", "issues", "pull_requests", "workflows"), "write") | dict.fromkeys(
     ("administration", "checks", "members", "metadata", "statuses"), "read"
 )
-
-
-class Clock:
-    """Runs like the real one, and can be moved forward or held."""
-
-    def __init__(self) -> None:
-        self._offset = 0.0
-        self._held: float | None = None
-
-    def now(self) -> int:
-        return int(self._held or time.time() + self._offset)
-
-    def advance(self, seconds: float) -> None:
-        self._offset += seconds
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Everything inside happens in one second."""
-        self._held = self.now()
-        try:
-            yield
-        finally:
-            self._held = None
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeVar
 
+from mergebot.sandbox.clock import Clock
 from mergebot.sandbox.objects import Objects, Signature
 
-if TYPE_CHECKING:
-    from mergebot.sandbox.hub import Hub
-
 Json = dict[str, Any]
+N = TypeVar("N", bound="Node")
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 _ids = itertools.count(5_000_000_000)  # past 2^32, like GitHub's
 
@@ -76,11 +75,36 @@ class Installation(Node):
     repos: list[Repo] = field(default_factory=list)
 
 
+class Host(Protocol):
+    """What the things here need of the `Hub` that holds them."""
+
+    url: str
+    clock: Clock
+    app: App
+    quota: int
+    apps: dict[str, App]
+    accounts: dict[str, Account]
+    repos: dict[str, Repo]
+    nodes: dict[str, Node]
+
+    def keep(self, node: N) -> N: ...
+
+    def find(self, kind: type[N], id: int | str) -> N: ...
+
+    def account(self, login: str, kind: str = "User") -> Account: ...
+
+    def app_named(self, slug: str) -> App: ...
+
+    def repo(self, full_name: str, viewer: Viewer | None) -> Repo: ...
+
+    def emit(self, name: str, repo: Repo, sender: Account, /, **payload: object) -> None: ...
+
+
 @dataclass(frozen=True)
 class Viewer:
     """Whom a token stands for."""
 
-    hub: Hub
+    hub: Host
     account: Account
     installation: Installation | None = None
     expires_at: int | None = None
@@ -309,7 +333,7 @@ class Protection(Node):
 
 @dataclass(eq=False, repr=False)
 class Repo(Node):
-    hub: Hub
+    hub: Host
     owner: Account
     name: str
     path: Path
