@@ -1,4 +1,14 @@
-"""Errors that are shown to people as they are, without a traceback."""
+"""Errors that are shown to people as they are, without a traceback.
+
+MergebotError
+├── Unavailable     the same work can succeed later
+│   ├── RateLimited, MergeInProgress, Unfinished
+│   └── GitError, and under it Missing
+├── BadToken        nothing can be done, not even a reply, so no flow catches it
+├── ApiRefused      the same request would fail again, so the bot tells whoever asked
+│   └── HeadMoved, NativeStack, LogGone, LogNotFound
+└── BadFile         a mistake in the settings or the rules
+"""
 
 
 class MergebotError(Exception):
@@ -11,6 +21,14 @@ class Unavailable(MergebotError):
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class BadToken(MergebotError):
+    """GitHub does not accept the token, or the App's key."""
+
+    def __init__(self, message: str, hint: str = "Check that the token is right and has not expired.") -> None:
+        super().__init__(f"GitHub said: {message} {hint}")
+        self.message = message
 
 
 class ApiRefused(MergebotError):

@@ -117,6 +117,11 @@ def _cancelled_at(edited: Comment, thread: Thread) -> datetime:
     return min([changed_at(edited), *acted])
 
 
+def find_command(key: str, thread: Thread, settings: Settings, me: str) -> IssuedCommand | None:
+    """Finds a command again. Gives None once it has been edited or deleted."""
+    return next((issued for issued in commands_on(thread, settings, me) if issued.key == key), None)
+
+
 def is_answered(issued: IssuedCommand, thread: Thread) -> bool:
     return issued.comment.marked or any(each.command == issued.key for _, each in record.records(thread))
 
@@ -139,7 +144,7 @@ def waiting(pull: Pull, settings: Settings, me: str) -> Request | tuple[str, End
         return None  # the bot ended it, and its reply was deleted
     if removals or not pull.has_label(label):
         return newest.command, _label_removed(removals[0].actor if removals else "Someone", settings)
-    issued = next((each for each in commands_on(pull, settings, me) if each.key == newest.command), None)
+    issued = find_command(newest.command, pull, settings, me)
     if issued is None or not isinstance(issued.command, Merge):
         return newest.command, Ended("The command was edited or deleted.", on_purpose=True)
     return Request(issued, issued.command, newest.pins, newest.waived, newest.restack, comment.at)

@@ -75,9 +75,13 @@ def is_disabled(api: Api, path: str) -> bool:
 
 
 def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
-    """Raises ApiRefused if the run is going, too old, or not ours to start."""
+    """Starts the jobs again, unless someone has just done so. Raises ApiRefused if the run is too old, or not ours."""
     path = f"jobs/{jobs[0].id}/rerun" if len(jobs) == 1 else f"runs/{run.id}/rerun-failed-jobs"
-    api.client.rest("POST", f"{api.path}/actions/{path}")
+    try:
+        api.client.rest("POST", f"{api.path}/actions/{path}")
+    except ApiRefused as error:
+        if "already running" not in error.message:
+            raise
 
 
 def cancel(api: Api, run: Run) -> None:

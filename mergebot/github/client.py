@@ -13,7 +13,7 @@ import httpx
 
 from mergebot.core.text import one_line
 from mergebot.environment import Environment
-from mergebot.errors import ApiRefused, MergebotError, Unavailable
+from mergebot.errors import ApiRefused, BadToken, MergebotError, Unavailable
 
 Json = Any
 T = TypeVar("T")
@@ -163,9 +163,10 @@ class Client:
             raise RateLimited(f"GitHub's rate limit is reached: {words}", self._wait(reply))
         if status >= 500 or status == 408:
             raise Unavailable(f"GitHub is not answering ({status} {words}). Try again later.")
+        if status == 401:
+            raise BadToken(words)
         needs = headers.get("x-accepted-github-permissions")
-        hints = {401: "Check that the token is right and has not expired.", 403: f"It needs {needs}." if needs else ""}
-        raise ApiRefused(status, words, hints.get(status, ""))
+        raise ApiRefused(status, words, f"It needs {needs}." if needs and status == 403 else "")
 
     def _wait(self, reply: httpx.Response) -> float:
         headers = reply.headers

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from mergebot.core.model import Job
-from mergebot.errors import Unavailable
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.github.api import Api, Connection
 from mergebot.github.client import Json
 
@@ -23,9 +23,22 @@ class JobDetails:
     skipped_after_failure: tuple[str, ...] = ()  # the steps that its first failed step kept from running
 
 
+class LogGone(ApiRefused):
+    """The log has expired, or was deleted."""
+
+
+class LogNotFound(LogGone):
+    """GitHub may not have stored it yet, or the job never had one."""
+
+
 def download(api: Api, job: Job, read: Callable[[Iterable[bytes]], T]) -> T:
     """Streams the job's log into `read`."""
-    return api.client.download(f"{api.path}/actions/jobs/{job.id}/logs", read)
+    try:
+        return api.client.download(f"{api.path}/actions/jobs/{job.id}/logs", read)
+    except ApiRefused as error:
+        if error.status in (404, 410):
+            raise (LogNotFound if error.status == 404 else LogGone)(error.status, error.message) from None
+        raise
 
 
 def details(api: Api, jobs: Sequence[Job]) -> dict[str, JobDetails]:

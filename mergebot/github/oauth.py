@@ -55,7 +55,7 @@ class OAuth:
     def readable(self, token: str, repos: Mapping[int, Repo]) -> dict[int, bool]:
         """Gives the ids of those that the person can read, and whether each is private.
 
-        Raises ApiRefused with status 401 once the person has revoked the token.
+        Raises BadToken once the person has revoked the token.
         """
         with self._client(token) as client:
             return visibility.privacy(client, repos)

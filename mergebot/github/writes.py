@@ -1,11 +1,12 @@
 """Changes to comments, labels and pull requests. None is repeated blindly: flows read again, then redo what is left."""
 
 import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.core.model import Comment, Pull, Thread
-from mergebot.errors import ApiRefused, MergebotError
+from mergebot.errors import ApiRefused, MergebotError, Unavailable
 from mergebot.github.api import Api, Connection
 from mergebot.github.client import Json, RateLimited
 from mergebot.github.locks import ConversationLock
@@ -13,6 +14,18 @@ from mergebot.github.overview import Overview
 from mergebot.github.threads import MARK, TOLD
 
 _BATCH = 20  # GitHub runs them in turn, and gives a request ten seconds
+
+
+class HeadMoved(ApiRefused):
+    """The pull request's head or its base moved before GitHub could merge it."""
+
+
+class MergeInProgress(Unavailable):
+    """GitHub is merging the pull request for someone else."""
+
+
+class NativeStack(ApiRefused):
+    """The pull request is part of one of GitHub's own stacks, which its merge API does not take."""
 
 
 @dataclass(frozen=True)
@@ -92,10 +105,22 @@ def post_comment(api: Api, thread: Thread, body: str) -> tuple[int, str]:
 
 
 def squash(api: Api, pull: Pull, message: str) -> str:
-    """GitHub's squash merge, pinned to the head. Returns the commit; raises ApiRefused with GitHub's words."""
+    """Makes GitHub's squash merge, pinned to the head, and gives its commit.
+
+    Raises HeadMoved, MergeInProgress, NativeStack, or else ApiRefused with GitHub's words.
+    """
     title, _, rest = message.partition("\n\n")
     body = {"merge_method": "squash", "sha": pull.head, "commit_title": title, "commit_message": rest}
-    return str(api.client.once("PUT", f"{api.path}/pulls/{pull.number}/merge", body)["sha"])
+    try:
+        return str(api.client.once("PUT", f"{api.path}/pulls/{pull.number}/merge", body)["sha"])
+    except ApiRefused as error:
+        if re.search(r"\bstack(ed|s)?\b", error.message, re.I) and "rule" not in error.message:
+            raise NativeStack(error.status, error.message) from None
+        if "in progress" in error.message:
+            raise MergeInProgress(str(error)) from None
+        if error.status == 409 or "was modified" in error.message:
+            raise HeadMoved(error.status, error.message) from None
+        raise
 
 
 class RepoLabels:

@@ -9,7 +9,7 @@ from mergebot.core.decision import Decision, Verdict
 from mergebot.core.model import State
 from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
-from mergebot.errors import ApiRefused, MergebotError, Unavailable
+from mergebot.errors import ApiRefused, BadToken, MergebotError, Unavailable
 from mergebot.flows.context import Writer
 from mergebot.flows.dispatch.recent import NEVER
 from mergebot.flows.dispatch.run import Unfinished, catch_up
@@ -75,8 +75,8 @@ class Jobs:
             if taken.deliveries:  # its repositories or permissions changed
                 self._app.forget_token(installation)
             self._directory.set_repositories(installation, self._app.repositories(installation), now)
-        except ApiRefused as error:
-            if error.status in (401, 404):
+        except (BadToken, ApiRefused) as error:
+            if isinstance(error, BadToken) or error.status == 404:
                 self._app.forget_token(installation)
             raise
 

@@ -11,7 +11,7 @@ from mergebot.core.config.yamlfile import BadFile
 from mergebot.core.model import Repo
 from mergebot.core.text import code, count
 from mergebot.environment import Environment
-from mergebot.errors import ApiRefused, MergebotError
+from mergebot.errors import ApiRefused, BadToken, MergebotError
 from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import policy
 from mergebot.git import clone
@@ -75,7 +75,7 @@ def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | 
     try:
         found = setup_reads.installation(app.client, repo)
         slug = found.slug if found else setup_reads.app_slug(app.client)
-    except ApiRefused as error:
+    except (BadToken, ApiRefused) as error:
         fix = "Check that the id and the key are of one App, that the key was not deleted, and this machine's clock."
         return None, problem(f"GitHub does not accept the App's id and key: {error.message}", fix)
     if found is None:

@@ -122,7 +122,7 @@ def _answer(ctx: Writer, issued: IssuedCommand) -> bool:
             _carry_out(ctx, issued)
     except ApiRefused as error:
         ctx.forget(issued.number)
-        if error.status == 401 or is_answered(issued, ctx.thread(issued.number)):
+        if is_answered(issued, ctx.thread(issued.number)):
             raise
         ctx.reply(issued, commands.could_not(str(error)))
     return True

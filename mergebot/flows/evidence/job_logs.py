@@ -16,7 +16,7 @@ from mergebot.core.model import Job, State
 from mergebot.errors import ApiRefused, Unavailable
 from mergebot.flows.context import Reader
 from mergebot.github import finished_jobs
-from mergebot.github.finished_jobs import JobDetails
+from mergebot.github.finished_jobs import JobDetails, LogGone, LogNotFound
 from mergebot.triage import scan
 from mergebot.triage.facts import JobLog
 from mergebot.triage.reading import Annotation, Passing, Reading
@@ -56,16 +56,14 @@ def _read(ctx: Reader, job: Job, details: JobDetails) -> JobLog | None:
             raise
         return None  # one bad log must not keep the request from its time-out
     except ApiRefused as error:
-        if error.status == 401:
-            raise
-        if error.status == 404 and job.output:  # a check that a workflow made through the API has no log
+        if isinstance(error, LogNotFound) and job.output:  # a check made through the API has no log
             return JobLog(scan.read_check(job.output, patterns, annotations))
         said = scan.read_log([], patterns, annotations)
         if said.timed_out or (said.infra and not said.failures):  # a lost runner leaves only an annotation
             return JobLog(said)
-        if error.status == 404 and just_ended and job.state is State.FAILED:  # one cancelled early has no log
-            return None
-        why = "its log is gone" if error.status in (404, 410) else f"its log is closed to me. {error}"
+        if isinstance(error, LogNotFound) and just_ended and job.state is State.FAILED:
+            return None  # whereas a job that was cancelled early never gets a log
+        why = "its log is gone" if isinstance(error, LogGone) else f"its log is closed to me. {error}"
         return JobLog(Reading(doubt=why), is_missing=True)
     log = JobLog(reading, details.skipped_after_failure)
     if not (just_ended and reading.doubt):  # it may not have been stored whole yet
@@ -91,9 +89,7 @@ def _passing(ctx: Reader, job: Job) -> Passing | None:
         return kept
     try:
         log = finished_jobs.download(ctx.api, job, scan.read_passing)
-    except ApiRefused as error:
-        if error.status == 401:
-            raise
+    except ApiRefused:
         return None
     _keep(path, log)
     return log

@@ -22,7 +22,7 @@ from mergebot.replies.body import body
 
 
 @dataclass(frozen=True)
-class Landed:
+class LandedPull:
     pull: Pull
     commit: str | None  # None if trunk had the change already
     unlanded: Sequence[Commit] = ()  # what its head holds besides
@@ -66,7 +66,7 @@ def tidy(ctx: Writer, pull: Pull, on_trunk: bool) -> None:
     """Finishes a clean-up, or does one for a landing by another system. `on_trunk`: a trunk commit names it."""
     labels = ctx.settings.labels
     records = [found for _, found in record.records(pull, "landed", "reverted")]
-    told = Landed(pull, records[-1].commit) if records and records[-1].kind == "landed" else None
+    told = LandedPull(pull, records[-1].commit) if records and records[-1].kind == "landed" else None
     unfinished = pull.is_open or not pull.has_label(labels.merged) or pull.has_label(labels.merging)
     if (unfinished and (on_trunk or told)) or (told and told.has_new_head):
         landing = ledger.standing(landed_commits.locate(ctx, pull)[1])
@@ -94,10 +94,10 @@ def finish_stack(ctx: Writer, landing: Landing, issued: IssuedCommand | None) ->
     _clean_up(ctx, every, issued)
 
 
-def _observed(ctx: Reader, landing: Landing) -> Landed:
+def _observed(ctx: Reader, landing: Landing) -> LandedPull:
     """Works out from the commit alone what the landing left out."""
     pull = ctx.pull(landing.pull)
-    landed = Landed(pull, landing.commit.sha)
+    landed = LandedPull(pull, landing.commit.sha)
     if not landed.told_at:
         landed = replace(landed, late=last_instant.since(landing.commit, pull))
     elif landed.told_of_more_at or landed.undone(EventKind.REOPENED) or not (pull.is_open or landed.has_new_head):
@@ -105,7 +105,7 @@ def _observed(ctx: Reader, landing: Landing) -> Landed:
     return replace(landed, unlanded=unlanded.commits(ctx.clone, pull, landing.commit.sha))
 
 
-def finish(ctx: Writer, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
+def finish(ctx: Writer, every: Sequence[LandedPull], issued: IssuedCommand, decision: Decision) -> None:
     """For a push that this run has just made. `every` holds the pull requests as the decision saw them."""
     _conclude(ctx, _read_again(ctx, every), issued, decision)
 
@@ -116,7 +116,7 @@ def finish_squash(ctx: Writer, sha: str, issued: IssuedCommand, decision: Decisi
     ctx.forget(seen.number)
     now = replace(ctx.pull(seen.number), is_open=False)  # GitHub's reads can lag
     if now.base_branch == seen.base_branch:
-        _conclude(ctx, [Landed(now, sha, late=last_instant.between(seen, now))], issued, decision)
+        _conclude(ctx, [LandedPull(now, sha, late=last_instant.between(seen, now))], issued, decision)
     else:
         report_stray_merge(ctx, now, sha, issued)
 
@@ -128,13 +128,13 @@ def report_stray_merge(ctx: Writer, pull: Pull, sha: str, issued: IssuedCommand)
     lifecycle.drop_label(ctx, pull)
 
 
-def _conclude(ctx: Writer, every: Sequence[Landed], issued: IssuedCommand, decision: Decision) -> None:
+def _conclude(ctx: Writer, every: Sequence[LandedPull], issued: IssuedCommand, decision: Decision) -> None:
     for _ in (landed for landed in every if landed.commit):
         ctx.report.landed(waited=ctx.now() - issued.at)
     _clean_up(ctx, every, issued, decision)
 
 
-def _read_again(ctx: Reader, every: Sequence[Landed]) -> list[Landed]:
+def _read_again(ctx: Reader, every: Sequence[LandedPull]) -> list[LandedPull]:
     """Looks for a push, a new base or a review from between the last read and the landing."""
     numbers = [landed.pull.number for landed in every]
     ctx.forget(*numbers)
@@ -143,15 +143,15 @@ def _read_again(ctx: Reader, every: Sequence[Landed]) -> list[Landed]:
     for landed in every:
         seen, now = landed.pull, ctx.pull(landed.pull.number)
         if landed.commit is None:
-            fresh.append(Landed(now, None))
+            fresh.append(LandedPull(now, None))
         else:
             more = unlanded.commits(ctx.clone, now, landed.commit, seen.head)
-            fresh.append(Landed(now, landed.commit, more, last_instant.between(seen, now)))
+            fresh.append(LandedPull(now, landed.commit, more, last_instant.between(seen, now)))
     return fresh
 
 
 def _clean_up(
-    ctx: Writer, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None = None
+    ctx: Writer, every: Sequence[LandedPull], issued: IssuedCommand | None, decision: Decision | None = None
 ) -> None:
     """Comments go first, so that a closed and labelled pull request has always been told. The last is the top one."""
     ctx.send(*(write for landed in every for write in _comments(ctx, landed, every, issued, decision)))
@@ -160,7 +160,11 @@ def _clean_up(
 
 
 def _comments(
-    ctx: Reader, landed: Landed, every: Sequence[Landed], issued: IssuedCommand | None, decision: Decision | None
+    ctx: Reader,
+    landed: LandedPull,
+    every: Sequence[LandedPull],
+    issued: IssuedCommand | None,
+    decision: Decision | None,
 ) -> Iterator[Write]:
     pull, top = landed.pull, landed is every[-1]
     is_news = (not landed.told_at or bool(landed.unlanded and not landed.told_of_more_at)) if landed.commit else top
@@ -187,7 +191,7 @@ def _comments(
                 yield writes.edit(pull, old, body(overtaken(landed.commit, ctx.repo), Record(kind="status")))
 
 
-def _steps(ctx: Writer, landed: Landed, top: bool) -> Iterator[Write]:
+def _steps(ctx: Writer, landed: LandedPull, top: bool) -> Iterator[Write]:
     pull, labels = landed.pull, ctx.settings.labels
     stale = [labels.merging, labels.reverted] if landed.commit else [labels.merging] * top
     if landed.is_partial:

@@ -1,7 +1,6 @@
 """Carries a merge request as far as it can go now: land, wait or refuse."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from mergebot.core.request import (
     Ended,
     IssuedCommand,
     Request,
-    commands_on,
+    find_command,
     is_answered,
     pins_of,
     record_lost,
@@ -23,16 +22,15 @@ from mergebot.core.request import (
 from mergebot.core.stack import Landing, Stack
 from mergebot.core.text import code
 from mergebot.errors import ApiRefused, Unavailable
-from mergebot.flows.commits.protection import signature_blocker
 from mergebot.flows.context import Writer
 from mergebot.flows.evaluate.decide import decide
 from mergebot.flows.labels import automatic
 from mergebot.flows.merge import cleanup, lifecycle, rebase_first, replies
 from mergebot.flows.merge.cleanup_replies import nothing_to_land
+from mergebot.flows.merge.landing import Landed, Rejected, Retry, land
 from mergebot.flows.stacks.discover import discover
 from mergebot.gate.basics import not_allowed
-from mergebot.git import push
-from mergebot.github import checks, writes
+from mergebot.github import checks
 
 log = logging.getLogger(__name__)
 _ROUNDS = 12  # evaluations before a landing is left to the next run; a move of trunk costs two
@@ -73,7 +71,7 @@ def advance(ctx: Writer, request: Request, tested: bool = False) -> None:
     if request.options.rebase is not None and rebase_first.step(ctx, request):
         return
     before: Stack | None = None
-    rejection: Blocker | None = None
+    outcome: Landed | Retry | Rejected = Retry()
     for _ in range(_ROUNDS):
         decision = check(ctx, request)
         if decision is None or decision.stack is None:
@@ -81,12 +79,12 @@ def advance(ctx: Writer, request: Request, tested: bool = False) -> None:
         if decision.outcome is Outcome.WAIT or (decision.queued and not tested):
             return _wait(ctx, request, decision, decision.stack)
         steady = before is not None and before.tip == decision.stack.tip and ctx.is_fresh
-        if steady and rejection:
-            return lifecycle.refuse(ctx, request, decision.pull, [rejection])
-        outcome = _land(ctx, request, decision, decision.stack) if steady else None
-        if outcome is True:
+        if steady and isinstance(outcome, Rejected):
+            return lifecycle.refuse(ctx, request, decision.pull, [outcome.blocker])
+        outcome = land(ctx, request, decision, decision.stack) if steady else Retry()
+        if isinstance(outcome, Landed):
             return
-        rejection, before = outcome or None, decision.stack
+        before = decision.stack
         request = replace(request, pins=request.pins or pins_of(before))
         ctx.refresh()
         ctx.threads([pull.number for pull in before.pulls] + [each.pull for each in before.landed])
@@ -101,7 +99,7 @@ def still_stands(ctx: Writer, request: Request) -> bool:
     if request.recorded_at:
         now = waiting_request(ctx, pull.number)
         return now is not None and now.issued.key == request.issued.key
-    issued = next((each for each in commands_on(pull, ctx.settings, ctx.me) if each.key == request.issued.key), None)
+    issued = find_command(request.issued.key, pull, ctx.settings, ctx.me)
     if issued is None:
         lifecycle.stop(ctx, request, pull, Ended("The command was edited or deleted.", on_purpose=True))
     return issued is not None and not is_answered(issued, pull)
@@ -116,8 +114,6 @@ def check(ctx: Writer, request: Request) -> Decision | None:
             why = lifecycle.ended(ctx, request, pull, found if isinstance(found, Stack) else None)
             decision = None if why else decide(ctx, pull, found, request)
     except ApiRefused as error:
-        if error.status == 401:
-            raise
         lifecycle.refuse(ctx, request, pull, [replies.cannot_read(error)])
         return None
     if isinstance(found, Landing):
@@ -156,48 +152,6 @@ def rerun_jobs(ctx: Writer, jobs: Sequence[JobVerdict]) -> list[Blocker]:
             checks.rerun(ctx.api, run, [each.job for each in lost])
             log.info("#%d: re-running %s", lost[0].pull, run.workflow)
         except ApiRefused as error:
-            if "already running" not in error.message:
-                reason = f"{code(lost[0].job.name)} {lost[0].why} I could not re-run it: {code(str(error))}"
-                stuck.append(Blocker(lost[0].pull, reason, "Re-run it yourself.", "checks.retries"))
+            reason = f"{code(lost[0].job.name)} {lost[0].why} I could not re-run it: {code(str(error))}"
+            stuck.append(Blocker(lost[0].pull, reason, "Re-run it yourself.", "checks.retries"))
     return stuck
-
-
-def _land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> bool | Blocker:
-    """True once landed; False if it is worth reading again; or GitHub's refusal, which a last read must confirm."""
-    commits = {each.pull: each.commit for each in decision.built}
-    try:
-        squashed = _squash(ctx, decision) if decision.squash else None
-        if not squashed:
-            if unsigned := signature_blocker(ctx, stack.trunk):  # the gate counted on GitHub's own signature
-                return unsigned
-            push.advance(ctx.clone, stack.trunk, stack.tip, [sha for sha in commits.values() if sha][-1])
-    except push.Moved:
-        return False
-    except push.PushRejected as error:
-        return replies.rejected(stack.trunk, str(error))
-    except ApiRefused as error:
-        if error.status == 401:
-            raise
-        if "in progress" in error.message:
-            raise Unavailable(str(error)) from None
-        moved = error.status == 409 or "was modified" in error.message
-        return not moved and replies.rejected(stack.trunk, error.message)
-    if squashed:
-        log.info("#%d: GitHub merged it as %s", decision.pull.number, squashed)
-        cleanup.finish_squash(ctx, squashed, request.issued, decision)
-    else:
-        log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
-        cleanup.finish(
-            ctx, [cleanup.Landed(pull, commits[pull.number]) for pull in stack.pulls], request.issued, decision
-        )
-    return True
-
-
-def _squash(ctx: Writer, decision: Decision) -> str | None:
-    """None for the last of one of GitHub's own stacks, which its merge API does not take."""
-    try:
-        return writes.squash(ctx.api, decision.pull, decision.built[0].message)
-    except ApiRefused as error:
-        if not re.search(r"\bstack(ed|s)?\b", error.message, re.I) or "rule" in error.message:
-            raise
-        return None

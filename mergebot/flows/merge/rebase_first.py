@@ -30,8 +30,6 @@ def step(ctx: Writer, request: Request) -> bool:
             return False
         return _resume(ctx, request, stack, request.restack) if request.restack else _start(ctx, request, stack)
     except ApiRefused as error:
-        if error.status == 401:
-            raise
         return _refuse(ctx, request, [replies.cannot_read(error)])
 
 

@@ -162,7 +162,9 @@ def _land(ctx: Writer, queue: QueueState, candidate: Candidate) -> None:
     log.info("landed %s from the queue", ", ".join(f"#{number}" for number in reversed(commits)))
     for entry in entries:
         ctx.threads([pull.number for pull in entry.stack.pulls])
-        every = [merge_cleanup.Landed(ctx.pull(pull.number), commits.get(pull.number)) for pull in entry.stack.pulls]
+        every = [
+            merge_cleanup.LandedPull(ctx.pull(pull.number), commits.get(pull.number)) for pull in entry.stack.pulls
+        ]
         merge_cleanup.finish(ctx, every, entry.request.issued, entry.decision)
 
 

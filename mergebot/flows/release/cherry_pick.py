@@ -118,7 +118,5 @@ def _track(ctx: Writer, original: Pull, pick: Pull, command: CherryPick) -> str:
                 tracker, replies.tracked(original, pick, command), Record(kind="tracked", names=[str(pick.number)])
             )
     except ApiRefused as error:
-        if error.status == 401:
-            raise
         return replies.not_tracked(tracker.number, str(error))
     return replies.tracked_on(tracker.number)

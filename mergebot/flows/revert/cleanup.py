@@ -1,5 +1,6 @@
 """Clean-up after a revert. It is worked out from trunk's history, so it may stop anywhere and be redone."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -93,18 +94,13 @@ def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict
     except CommandFailed as error:
         return replies.no_reland(str(error), undone.revert.sha)
     except ApiRefused as error:
-        if error.status == 401:
-            raise
         return replies.no_reland(common.github_said(str(error)), undone.revert.sha)
     return replies.relanded_in(successors[pull.number].number, pull.from_fork)
 
 
 def _reopen(ctx: Writer, pull: Pull) -> bool:
-    try:
+    with contextlib.suppress(ApiRefused):  # a branch of its was deleted or force-pushed
         ctx.send(writes.reopen(pull))
-    except ApiRefused as error:  # a branch of its was deleted or force-pushed
-        if error.status == 401:
-            raise
     return ctx.pull(pull.number).is_open
 
 

@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from mergebot.core.model import Repo
-from mergebot.errors import ApiRefused, MergebotError
+from mergebot.errors import BadToken, MergebotError
 from mergebot.github.oauth import OAuth
 from mergebot.server.pages.config import PagesConfig
 from mergebot.server.pages.openness import TRUSTED
@@ -109,9 +109,9 @@ class SignIn:
         asked_at = monotonic()
         try:
             privacy = self._oauth.readable(visitor.token, repos)
+        except BadToken:
+            return None
         except MergebotError as error:
-            if isinstance(error, ApiRefused) and error.status == 401:
-                return None
             log.warning("Could not check what %s can read: %s", visitor.login, error)
             return dict.fromkeys(repos, _Access(False, monotonic() + _RECHECK_AFTER_FAULT))
         # Any account can read a public repository, so that answer is worth nothing once it turns private.

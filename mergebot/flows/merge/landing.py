@@ -1,0 +1,65 @@
+"""The one write to trunk that lands a stack: a push, or GitHub's squash merge."""
+
+import contextlib
+import logging
+from dataclasses import dataclass
+
+from mergebot.core.decision import Blocker, Decision
+from mergebot.core.request import Request
+from mergebot.core.stack import Stack
+from mergebot.errors import ApiRefused
+from mergebot.flows.commits.protection import signature_blocker
+from mergebot.flows.context import Writer
+from mergebot.flows.merge import cleanup, replies
+from mergebot.flows.merge.cleanup import LandedPull
+from mergebot.git import push
+from mergebot.github import writes
+from mergebot.github.writes import HeadMoved, NativeStack
+
+log = logging.getLogger(__name__)
+
+
+class Landed:
+    """Trunk holds the stack, and its pull requests have been told."""
+
+
+class Retry:
+    """Something moved first, so everything must be read again."""
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """GitHub said no. One more read must show that nothing has changed before that is reported."""
+
+    blocker: Blocker
+
+
+def land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> Landed | Retry | Rejected:
+    commits = {built.pull: built.commit for built in decision.built}
+    try:
+        squashed = _squash(ctx, decision)
+        if not squashed:
+            if unsigned := signature_blocker(ctx, stack.trunk):  # the gate counted on GitHub's own signature
+                return Rejected(unsigned)
+            push.advance(ctx.clone, stack.trunk, stack.tip, [sha for sha in commits.values() if sha][-1])
+    except (push.Moved, HeadMoved):
+        return Retry()
+    except push.PushRejected as error:
+        return Rejected(replies.rejected(stack.trunk, str(error)))
+    except ApiRefused as error:
+        return Rejected(replies.rejected(stack.trunk, error.message))
+    if squashed:
+        log.info("#%d: GitHub merged it as %s", decision.pull.number, squashed)
+        cleanup.finish_squash(ctx, squashed, request.issued, decision)
+    else:
+        log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
+        cleanup.finish(ctx, [LandedPull(pull, commits[pull.number]) for pull in stack.pulls], request.issued, decision)
+    return Landed()
+
+
+def _squash(ctx: Writer, decision: Decision) -> str | None:
+    """Gives GitHub's squash commit, or None if the stack must be pushed instead."""
+    if decision.squash:
+        with contextlib.suppress(NativeStack):
+            return writes.squash(ctx.api, decision.pull, decision.built[0].message)
+    return None
