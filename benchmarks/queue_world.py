@@ -159,14 +159,13 @@ class World:
             return RunOutcome.WAITING
         if self.red_job is RedJob.FAILS or run.faults - self._unseen_faults():
             return RunOutcome.FAILED
-        if self.red_job is RedJob.HOLDS:
-            # The queue waits only if trunk's failure is all that blocks, so a flake is not re-run here.
-            if run.attempts > 1 or run.ends_in_flake:
-                return RunOutcome.FAILED
-            return RunOutcome.TIMED_OUT if age > TIMEOUT else RunOutcome.WAITING
         if age < CI_TIME * run.attempts:
             return RunOutcome.WAITING
-        return RunOutcome.FAILED if run.ends_in_flake else RunOutcome.PASSED
+        if run.ends_in_flake:
+            return RunOutcome.FAILED
+        if self.red_job is RedJob.HOLDS:
+            return RunOutcome.TIMED_OUT if age > TIMEOUT else RunOutcome.WAITING
+        return RunOutcome.PASSED
 
     def _unseen_faults(self) -> set[Fault]:
         if self.red_job is None:

@@ -98,7 +98,7 @@ def _early_stop(verdict: JobVerdict, reading: Reading, facts: Facts) -> tuple[st
     """Says how the job stopped before it had tested everything, and what would prevent that."""
     if reading.cut_short:
         how = f"was cut short by {reading.stopped_by}" if reading.stopped_by else "stopped there"
-        return how, f"use {reading.keep_going}" if reading.keep_going else ""
+        return how, f"try {reading.keep_going}" if reading.keep_going else ""
     log = facts.logs[verdict.job.id]
     if log and (steps := untested.lost_steps(verdict.job, log.skipped_steps, facts.plan_of(verdict.run))):
         return f"then skipped {codes(steps, 3)}", "give later steps `if: ${{ !cancelled() }}`"

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from mergebot.sandbox import PASSING, RUNNING, failing
+from mergebot.sandbox import PASSING, RUNNING, Result, failing
 
 MERGE = "@mergebot merge"
 
@@ -271,3 +271,12 @@ def test_a_late_check_or_a_late_arrival_rebuilds_nothing(world):
     assert first in candidates(world) and not world.landed()
     world.finish(late)
     assert run_ci(world) == [1] and world.landed() == [quick, slow]
+
+
+def test_a_lost_runner_is_run_again_while_the_queue_waits_for_trunk(world):
+    no_build = Result("failure", "a.c:3:1: error: unknown type name 'size'\nmake: *** [Makefile:2: a.o] Error 1")
+    [pull] = enqueue(world, "a")
+    world.ci("main", {"test": no_build, "docs": PASSING})
+    run = world.ci(*candidates(world), {"test": no_build, "docs": "cancelled"})
+    world.sweep()
+    assert run.attempt == 2 and "waits for trunk to be fixed" in world.said(pull)

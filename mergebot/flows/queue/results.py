@@ -94,7 +94,7 @@ def _not_run(shorter: JobVerdict, jobs: Sequence[JobVerdict]) -> bool:
 
 def _hidden_by_trunk(ctx: Reader, base: str, jobs: Sequence[JobVerdict]) -> bool:
     """Whether all that blocks is undecidable and no better on trunk. That is no request's fault."""
-    blocking = [each for each in jobs if each.blocks]
+    blocking = [each for each in jobs if each.blocks and not each.retry]
     if not blocking or any(each.verdict not in (Verdict.UNKNOWN, Verdict.UNTESTED) for each in blocking):
         return False
     red = [run for run in current(ctx.runs([base], retried=True)[0], ctx.own) if run.state in _RED]
