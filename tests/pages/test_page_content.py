@@ -54,6 +54,18 @@ def test_the_queue_the_waiting_and_freezes(world, site):
     assert f"Its candidate {candidate[:7]} is being tested." in site.text(f"{REPO}/pull/1", "headline")
 
 
+def test_a_freeze_set_by_command_is_shown_if_a_writer_asked(world, site):
+    world.settings("labels: {open: '*'}")
+    world.close(world.issue("An old outage", labels=["merge blocking"]))  # so that the label exists
+    by_writer, by_triager = world.issue("Runners are down", by="dave"), world.issue("I want a freeze", by="dave")
+    world.comment(by_writer, "@mergebot label merge blocking", "bob")
+    world.comment(by_triager, "@mergebot label merge blocking", "tess")
+    site.job(by_writer, by_triager)
+
+    assert by_writer.label_names == by_triager.label_names == {"merge blocking"}
+    assert re.fullmatch("II Merges are frozen #2 Runners are down · began [^#]*", site.text(REPO, "freezes"))
+
+
 def test_history_says_who_forced_waived_and_reverted(world, site):
     forced, waived = world.pull("Hot fix", ci=RUNNING), world.pull("Red one", ci=failing("test_x"))
     world.say(forced, '@mergebot merge -f "the site is down"', "maya")

@@ -4,23 +4,20 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mergebot.core import freezes
 from mergebot.core.config import codeowners, merge_rules
 from mergebot.core.config.merge_rules import MergeRule
 from mergebot.core.config.yamlfile import BadFile
 from mergebot.core.freezes import Freeze
-from mergebot.core.model import Pull, Role, is_bot
-from mergebot.core.request import commands_on
+from mergebot.core.model import Pull, is_bot
 from mergebot.core.stack import Change, Stack
 from mergebot.flows.commits.protection import protection_of
 from mergebot.flows.context import Reader
-from mergebot.flows.evaluate import replies
+from mergebot.flows.evaluate import freeze_history, replies
 from mergebot.gate import links
 from mergebot.gate.snapshot import Snapshot
 from mergebot.git import build, history
 from mergebot.git.clone import Missing
 from mergebot.github import branches, people, policy
-from mergebot.github import freezes as freeze_issues
 
 
 def rules_of(ctx: Reader) -> tuple[MergeRule, ...]:
@@ -162,22 +159,7 @@ def _status_apps(ctx: Reader, snapshot: Snapshot) -> dict[str, int]:
 
 
 def _freezes(ctx: Reader, snapshot: Snapshot) -> tuple[Freeze, ...]:
-    """Freezes that have ended matter only to a request that would otherwise be out of time."""
-    issues = {issue.number: issue for issue in ctx.overview.freezes}
+    """Reads the freezes. Those that have ended matter only to a request that would otherwise be out of time."""
     start = snapshot.request.issued.at if snapshot.request else snapshot.now
-    if snapshot.now - start > snapshot.settings.checks.patience:
-        earlier = ctx.remember(("freezes", start), lambda: freeze_issues.since(ctx.api, start))
-        issues = {issue.number: issue for issue in earlier} | issues
-    if not issues:
-        return ()
-    ctx.roles([ctx.me, *(login for issue in issues.values() for login in issue.labellers)])
-    blind = ctx.api.observer and ctx.role(ctx.me) < Role.WRITE  # only writers may ask for roles
-
-    def is_writer(login: str) -> bool:
-        return blind or ctx.role(login) >= Role.WRITE
-
-    for number, issue in issues.items():
-        if any(is_bot(who) if ctx.api.observer else who == ctx.me for who in issue.labellers):
-            commands = list(commands_on(ctx.thread(number), ctx.settings, ctx.me))
-            issues[number] = freezes.credited(issue, commands, is_writer)
-    return tuple(freeze for issue in issues.values() for freeze in freezes.of(issue, is_writer))
+    is_overdue = snapshot.now - start > snapshot.settings.checks.patience
+    return freeze_history.read(ctx, since=start if is_overdue else None)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mergebot.core import freezes, message, provenance
+from mergebot.core import message, provenance
 from mergebot.core.decision import Decision
 from mergebot.core.freezes import Freeze
-from mergebot.core.model import Pull, Role
+from mergebot.core.model import Pull
 from mergebot.core.request import Request
 from mergebot.core.stack import Commit
 from mergebot.flows.context import Reader, Report
+from mergebot.flows.evaluate import freeze_history
 from mergebot.flows.evaluate.decide import evaluate
 from mergebot.flows.queue.state import QueuePosition
 from mergebot.flows.queue.view import concerns_queue, describe_position, view_queue
@@ -77,7 +78,7 @@ def of_pull(ctx: Reader, number: int) -> PullView | None:
 
 def of_repository(ctx: Reader, earlier: Sequence[grid.Column] = ()) -> RepoView:
     threads = ctx.threads(activity.labelled_pulls(ctx.api, ctx.settings.labels.merging))
-    requests = [request for each in threads if isinstance(each, Pull) and (request := ctx.request_on(each))]
+    requests = [request for pull in threads if isinstance(pull, Pull) and (request := ctx.request_on(pull))]
     pulls = {request.issued.number: ctx.pull(request.issued.number) for request in requests}
     ctx.runs([pull.head for pull in pulls.values()])
     spots = view_queue(ctx) if any(concerns_queue(ctx, pull) for pull in pulls.values()) else []
@@ -93,17 +94,12 @@ def of_repository(ctx: Reader, earlier: Sequence[grid.Column] = ()) -> RepoView:
     return RepoView(
         trunk=ctx.overview.default_branch,
         settings_problems=ctx.settings_error.problems if ctx.settings_error else (),
-        freezes=_freezes(ctx),
+        freezes=freeze_history.in_force(ctx),
         queued=queued,
         waiting=waiting,
         records=list(_records(ctx, commits)),
         grid=grid.read(ctx, commits, earlier),
     )
-
-
-def _freezes(ctx: Reader) -> list[Freeze]:
-    every = (freezes.of(issue, lambda login: ctx.role(login) >= Role.WRITE) for issue in ctx.overview.freezes)
-    return [freeze for spans in every for freeze in spans if freeze.end is None]
 
 
 def _is_queued(spot: QueuePosition) -> bool:
