@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -40,6 +40,22 @@ def apply(clone: Clone, base: str, head: str, onto: str) -> str | Conflict:
             merged = merge.governed(clone, *sides, attributes)
         known[base, head, onto] = Conflict(merged.conflicts) if merged.conflicts else merged.tree
     return known[base, head, onto]
+
+
+def apply_in_order(clone: Clone, changes: Sequence[tuple[str, str]], onto: str) -> Iterator[tuple[str, str | Conflict]]:
+    """Makes each change, a base and a head, on the result of the one before, starting from the commit `onto`.
+
+    Yields the tree before and the tree after each. A conflict takes the place of the tree after, and is the last.
+    """
+    if changes:
+        prefetch(clone, changes, onto)
+    was = tree_of(clone, onto)
+    for base, head in changes:
+        tree = apply(clone, base, head, was)
+        yield was, tree
+        if isinstance(tree, Conflict):
+            return
+        was = tree
 
 
 def as_text(clone: Clone, base: str, head: str, onto: str) -> merge.Merged:

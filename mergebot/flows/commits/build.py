@@ -50,19 +50,16 @@ def squashes_alike(ctx: Reader, stack: Stack) -> bool:
 
 
 def build_stack(ctx: Reader, stack: Stack, messages: Mapping[int, str], onto: str) -> tuple[Built, ...] | Blocker:
-    """One commit for each change that `messages` names, or the conflict."""
+    """Builds one commit for each change that `messages` names, or gives the conflict."""
     changes = [change for change in stack.changes if change.pull.number in messages]
-    built = []
-    build.prefetch(ctx.clone, [(change.base, change.head) for change in changes], onto)
-    parent, was = onto, build.tree_of(ctx.clone, onto)
-    for change in changes:
+    built, parent = [], onto
+    trees = build.apply_in_order(ctx.clone, [(change.base, change.head) for change in changes], onto)
+    for change, (was, tree) in zip(changes, trees, strict=True):
         number, first = change.pull.number, change.commits[0]
-        tree = build.apply(ctx.clone, change.base, change.head, was)
         if isinstance(tree, build.Conflict):
             reason = f"It conflicts with {code(stack.trunk)} in {codes(tree.paths, 20)}."
             return Blocker(number, reason, "Rebase it and resolve the conflict.")
         if tree != was:
             parent = trunk_commit(ctx, tree, parent, messages[number], first.author, first.authored_at)
         built.append(Built(number, messages[number], parent if tree != was else None))
-        was = tree
     return tuple(built)

@@ -72,17 +72,16 @@ def notes(ctx: Reader, pull: Pull) -> Iterator[str]:
 
 
 def _with_landed_paths(ctx: Reader, stack: Stack) -> Stack:
-    """Git follows renames, so an edit to a file that trunk has moved lands on a path that its diff does not show."""
-    build.prefetch(ctx.clone, [(change.base, change.head) for change in stack.changes], stack.tip)
-    changes, was = list(stack.changes), build.tree_of(ctx.clone, stack.tip)
-    for index, change in enumerate(stack.changes):
-        tree = build.apply(ctx.clone, change.base, change.head, was)
+    """Adds the paths that each change lands on, which its diff does not show if trunk has renamed a file."""
+    changes = list(stack.changes)
+    trees = build.apply_in_order(ctx.clone, [(change.base, change.head) for change in changes], stack.tip)
+    for index, (was, tree) in enumerate(trees):
+        change = changes[index]
         if isinstance(tree, build.Conflict):  # which is a refusal of its own
             break
         if was != build.tree_of(ctx.clone, change.base):
             landed = [edit.path for edit in history.edits(ctx.clone, was, tree)]
             changes[index] = replace(change, paths=tuple(dict.fromkeys([*change.paths, *landed])))
-        was = tree
     return replace(stack, changes=tuple(changes))
 
 

@@ -88,7 +88,7 @@ def commits_of(ctx: Reader, branch: CandidateBranch, tip: str, most: int) -> lis
 
 
 def rebuilds(ctx: Reader, rest: Sequence[Commit], ahead: Sequence[QueueEntry], entry: QueueEntry) -> int:
-    """How many of `rest` are just what the bot would build for `entry`; 0 if they do not start with that.
+    """Counts how many of `rest` are just what the bot would build for `entry`; 0 if they do not start with that.
 
     Anyone who can push can move a candidate's branch, so each tree, author and message is made again and compared.
     """
@@ -96,9 +96,8 @@ def rebuilds(ctx: Reader, rest: Sequence[Commit], ahead: Sequence[QueueEntry], e
     if not {change.pull.number for change in changes} & set(message.resolved_pulls(rest[0].message, ctx.repo)):
         return 0
     waiver = f"{ctx.repo.server}/{entry.request.issued.by}" if entry.request.options.ignore_current else None
-    was = build.tree_of(ctx.clone, rest[0].parents[0])
-    for change in changes:
-        tree = build.apply(ctx.clone, change.base, change.head, was)
+    trees = build.apply_in_order(ctx.clone, [(change.base, change.head) for change in changes], rest[0].parents[0])
+    for change, (was, tree) in zip(changes, trees, strict=True):
         if tree == was:
             continue
         commit = rest[used] if used < len(rest) else None
@@ -106,7 +105,7 @@ def rebuilds(ctx: Reader, rest: Sequence[Commit], ahead: Sequence[QueueEntry], e
             return 0
         if not message.still_true(commit.message, entry.message_of(change), waiver):
             return 0
-        used, was = used + 1, commit.tree
+        used += 1
     return used
 
 

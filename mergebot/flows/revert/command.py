@@ -131,21 +131,19 @@ def _landed_since(ctx: Reader, issued: IssuedCommand, trunk: Trunk, every: Seque
 def _build(
     ctx: Reader, issued: IssuedCommand, command: Revert, trunk: Trunk, top_first: Sequence[LandedCommits]
 ) -> str:
-    """A change that is already gone still gets its commit, because that is the record of the revert."""
-    build.prefetch(ctx.clone, [(span.head, span.base) for span in top_first], trunk.tip)
-    parent, tree = trunk.tip, build.tree_of(ctx.clone, trunk.tip)
-    for span in top_first:
-        undone = build.apply(ctx.clone, span.head, span.base, tree)
-        if isinstance(undone, build.Conflict):
-            ours = {sha for each in top_first for sha in each.shas}
+    """Builds the reverts and gives the last. A change that is already gone still gets one, as the revert's record."""
+    parent = trunk.tip
+    trees = build.apply_in_order(ctx.clone, [(span.head, span.base) for span in top_first], trunk.tip)
+    for span, (_, tree) in zip(top_first, trees, strict=True):
+        if isinstance(tree, build.Conflict):
+            ours = {sha for landed in top_first for sha in landed.shas}
             # A later rename puts the conflict under a path that the change never had.
-            touched = [*undone.paths[:100], *_gone(ctx, span, trunk)[:100]]
+            touched = [*tree.paths[:100], *_gone(ctx, span, trunk)[:100]]
             later = history.log(ctx.clone, "--first-parent", trunk.tip, f"^{span.head}", paths=touched)
-            in_the_way = [each for each in reversed(later) if each.sha not in ours]
+            in_the_way = [commit for commit in reversed(later) if commit.sha not in ours]
             raise CommandFailed(
-                replies.revert_conflicts(span, top_first, undone.paths, in_the_way, _IN_THE_WAY, ctx.repo)
+                replies.revert_conflicts(span, top_first, tree.paths, in_the_way, _IN_THE_WAY, ctx.repo)
             )
-        tree = undone
         parent = signing.trunk_commit(ctx, tree, parent, provenance.revert_message(span, issued, command, ctx.repo))
     return parent
 
