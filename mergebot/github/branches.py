@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from mergebot.core.model import Push
 from mergebot.errors import ApiRefused
+from mergebot.github import protection
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
 
 _LEVELS = 6  # of a chain, read in one request
-_GUARDING_RULES = {"PULL_REQUEST", "REQUIRED_STATUS_CHECKS", "UPDATE", "MERGE_QUEUE"}
 _PULL = "number closed headRefName baseRefName isCrossRepository repository { nameWithOwner }"
 
 
@@ -42,35 +41,24 @@ def under(api: Api, prefix: str) -> dict[str, str]:
 
 
 def chain_from(api: Api, branch: str) -> dict[str, Branch]:
-    """`branch`, if it exists, and as many of the branches below it as one request can show."""
-    try:
-        return _chain_from(api, branch, "branchProtectionRule { id }")
-    except ApiRefused as error:
-        if error.status != 403:  # that field needs the Administration permission
-            raise
-        return _chain_from(api, branch, "")
+    """Reads `branch`, if it exists, and as many of the branches below it as one request can show."""
+    return protection.asking_for_guard(lambda guard_fields: _chain_from(api, branch, guard_fields))
 
 
-def _chain_from(api: Api, branch: str, classic: str) -> dict[str, Branch]:
+def _chain_from(api: Api, branch: str, guard_fields: str) -> dict[str, Branch]:
     level = ""
     for _ in range(_LEVELS):
         below = level and f"baseRef {{ {level} }}"
-        level = f"""name {classic} rules(first: 100) {{ nodes {{ type }} }}
+        level = f"""{guard_fields}
         associatedPullRequests(states: OPEN, first: 1) {{ totalCount nodes {{ {_PULL} {below} }} }}"""
     [ref] = api.each(f"ref(qualifiedName: $it) {{ {level} }}", "String!", [f"refs/heads/{branch}"])
     found: dict[str, Branch] = {}
     while ref:
         pulls = ref["associatedPullRequests"]
         only = pulls["nodes"][0] if pulls["totalCount"] == 1 and _is_local(api, pulls["nodes"][0]) else {}
-        protected = bool(ref["branchProtectionRule"]) if classic else _has_classic_protection(api, ref["name"])
-        ruled = any(rule["type"] in _GUARDING_RULES for rule in (ref["rules"] or {"nodes": ()})["nodes"])
-        found[ref["name"]] = Branch(protected or ruled, _link(only) if only else None)
+        found[ref["name"]] = Branch(protection.guard_of(api, ref).protected, _link(only) if only else None)
         ref = only.get("baseRef")
     return found
-
-
-def _has_classic_protection(api: Api, branch: str) -> bool:
-    return bool(api.client.rest("GET", f"{api.path}/branches/{quote(branch)}").get("protection", {}).get("enabled"))
 
 
 def _is_local(api: Api, pull: Json) -> bool:

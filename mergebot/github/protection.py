@@ -23,6 +23,7 @@ _KEPT_ANYWAY = {
     *("CREATION", "DELETION", "NON_FAST_FORWARD", "REQUIRED_LINEAR_HISTORY", "UPDATE", "MAX_REF_UPDATES"),
     *("BRANCH_NAME_PATTERN", "TAG", "TAG_NAME_PATTERN", "AUTHORIZATION", "COPILOT_CODE_REVIEW"),
 }
+_GUARDING_RULES = {"PULL_REQUEST", "REQUIRED_STATUS_CHECKS", "UPDATE", "MERGE_QUEUE"}
 _RULE = """type parameters {
   ... on PullRequestParameters { requiredApprovingReviewCount dismissStaleReviewsOnPush requireCodeOwnerReview
     requireLastPushApproval requiredReviewThreadResolution }
@@ -50,14 +51,39 @@ class Shown:
     classic_unknown: bool = False  # the token may not even ask whether there is any
 
 
+@dataclass(frozen=True)
+class BranchGuard:
+    """Whether a branch is protected, without the details. It is cheap enough to ask of many branches at once."""
+
+    protected: bool
+    may_force: bool
+
+
 def asking(ask: Callable[[str], T]) -> T:
-    """Calls `ask` with the fields of a Ref that `shown` needs, and again with fewer if the token may not have all."""
+    """Calls `ask` with the fields of a Ref that `shown` needs."""
+    return _asking(ask, _OPEN_TO_ALL, _CLASSIC)
+
+
+def asking_for_guard(ask: Callable[[str], T]) -> T:
+    """Calls `ask` with the fields of a Ref that `guard_of` needs, `name` among them."""
+    return _asking(ask, "name rules(first: 100) { nodes { type } }", "branchProtectionRule { id }")
+
+
+def _asking(ask: Callable[[str], T], open_to_all: str, classic: str) -> T:
+    """Asks for all the fields, and again without `classic` if the token lacks the Administration permission."""
     try:
-        return ask(f"{_OPEN_TO_ALL} {_CLASSIC}")
+        return ask(f"{open_to_all} {classic}")
     except ApiRefused as error:
         if error.status != 403:
             raise
-        return ask(_OPEN_TO_ALL)
+        return ask(open_to_all)
+
+
+def guard_of(api: Api, ref: Json) -> BranchGuard:
+    """Says whether a branch is protected. That costs a request if the token could not ask for the classic rule."""
+    rules = {rule["type"] for rule in (ref["rules"] or {"nodes": ()})["nodes"]}
+    classic = ref["branchProtectionRule"] if "branchProtectionRule" in ref else has_classic(api, ref["name"])
+    return BranchGuard(protected=bool(classic or rules & _GUARDING_RULES), may_force="NON_FAST_FORWARD" not in rules)
 
 
 def read(api: Api, branch: str) -> Shown:
@@ -83,7 +109,7 @@ def shown(api: Api, ref: Json) -> Shown:
 
 
 def has_classic(api: Api, branch: str) -> bool:
-    """Needs no Administration permission."""
+    """Says whether a branch has classic protection. It needs no Administration permission."""
     return bool(api.client.rest("GET", f"{api.path}/branches/{quote(branch)}").get("protection", {}).get("enabled"))
 
 

@@ -3,15 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from urllib.parse import quote
 
 from mergebot.core.model import Pull
-from mergebot.errors import ApiRefused
+from mergebot.github import protection
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
 from mergebot.github.writes import Write
-
-_GUARDING_RULES = {"PULL_REQUEST", "REQUIRED_STATUS_CHECKS", "UPDATE", "MERGE_QUEUE"}
 
 
 @dataclass(frozen=True)
@@ -78,30 +75,17 @@ def commits(api: Api, number: int) -> list[str] | None:
 
 
 def refs(api: Api, names: Sequence[str]) -> dict[str, Ref]:
-    """Those of the branches that exist, as they are now."""
-    try:
-        return _refs(api, names, "branchProtectionRule { id }")
-    except ApiRefused as error:
-        if error.status != 403:  # that field needs the Administration permission
-            raise
-        return _refs(api, names, "")
-
-
-def _refs(api: Api, names: Sequence[str], classic: str) -> dict[str, Ref]:
-    field = f"ref(qualifiedName: $it) {{ target {{ oid }} {classic} rules(first: 100) {{ nodes {{ type }} }} }}"
+    """Reads those of the branches that exist, as they are now."""
+    qualified = [f"refs/heads/{name}" for name in names]
+    nodes = protection.asking_for_guard(
+        lambda fields: api.each(f"ref(qualifiedName: $it) {{ target {{ oid }} {fields} }}", "String!", qualified)
+    )
     found = {}
-    for name, ref in zip(names, api.each(field, "String!", [f"refs/heads/{name}" for name in names]), strict=True):
+    for name, ref in zip(names, nodes, strict=True):
         if ref:
-            rules = {rule["type"] for rule in (ref["rules"] or {"nodes": ()})["nodes"]}
-            guarded = ref["branchProtectionRule"] if classic else _classic_protection(api, name)
-            found[name] = Ref(
-                ref["target"]["oid"], bool(guarded or rules & _GUARDING_RULES), "NON_FAST_FORWARD" not in rules
-            )
+            guard = protection.guard_of(api, ref)
+            found[name] = Ref(ref["target"]["oid"], guard.protected, guard.may_force)
     return found
-
-
-def _classic_protection(api: Api, branch: str) -> object:
-    return api.client.rest("GET", f"{api.path}/branches/{quote(branch)}").get("protection", {}).get("enabled")
 
 
 def first_parents(api: Api, sha: str, most: int) -> list[str]:
