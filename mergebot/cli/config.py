@@ -38,13 +38,12 @@ def check_config(
 
 
 def _usual_files() -> list[Path]:
-    from mergebot.core.config import merge_rules, settings
+    from mergebot.core.config import loader, settings
 
-    names = {settings.PATH: settings.MISNAMED, merge_rules.PATH: merge_rules.MISNAMED}
-    for right, wrong in names.items():
+    for right, wrong in loader.WRONG_NAMES.items():
         if Path(wrong).exists():
             raise MergebotError(f"{wrong} is not read: name it {right}.")
-    if found := [Path(name) for name in names if Path(name).exists()]:
+    if found := [Path(name) for name in loader.WRONG_NAMES if Path(name).exists()]:
         return found
     raise MergebotError(
         f"There is no {settings.PATH} here. Run this at the top of a checkout. Without the file, the defaults apply."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mergebot.core.config import merge_rules, settings
+from mergebot.core.config import loader
 from mergebot.core.freezes import Issue
 from mergebot.core.model import Repo
 from mergebot.core.stack import Person
@@ -11,16 +11,11 @@ from mergebot.errors import MergebotError
 from mergebot.github import freezes, protection
 from mergebot.github.api import PAGE, Api
 
-FILES = (settings.PATH, settings.MISNAMED, merge_rules.PATH, merge_rules.MISNAMED)
+FILES = tuple(path for right_and_wrong in loader.WRONG_NAMES.items() for path in right_and_wrong)
 
 
 class NoCommits(MergebotError):
     pass
-
-
-@dataclass(frozen=True)
-class File:
-    text: str | None  # None if GitHub will not give it whole as text
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Overview:
     can_squash: bool
     default_branch: str
     tip: str
-    files: Mapping[str, File]  # those of FILES that the default branch has
+    files: loader.ConfigTexts  # those of FILES that the default branch has
     labels: Mapping[str, str]  # name: id, of the first hundred
     has_more_labels: bool
     protection: protection.Shown  # the default branch's
@@ -73,7 +68,7 @@ def read(api: Api) -> Overview:
         can_squash=data["squashMergeAllowed"],
         default_branch=data["defaultBranchRef"]["name"],
         tip=data["defaultBranchRef"]["target"]["oid"],
-        files={path: File(None if blob["isTruncated"] else blob["text"]) for path, blob in blobs.items() if blob},
+        files={path: None if blob["isTruncated"] else blob["text"] for path, blob in blobs.items() if blob},
         labels={label["name"]: label["id"] for label in data["labels"]["nodes"]},
         has_more_labels=data["labels"]["pageInfo"]["hasNextPage"],
         protection=protection.shown(api, data["defaultBranchRef"]),

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mergebot.core import workflows
-from mergebot.core.config import settings
+from mergebot.core.config import loader, settings
 from mergebot.core.config.settings import Settings
-from mergebot.core.config.yamlfile import MAX_CHARACTERS, BadFile
+from mergebot.core.config.yamlfile import MAX_CHARACTERS
 from mergebot.core.model import Repo
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.text import code, one_line
@@ -81,12 +81,9 @@ class Checkout:
         return {path: self._read(path, "utf-8", "surrogateescape", "") for path in paths}
 
     def settings(self) -> tuple[Settings, list[str]]:
-        """The sound part of the settings, and their mistakes."""
-        text = self.read(settings.PATH) if self.has(settings.PATH) else ""
-        try:
-            return settings.load(text), []
-        except BadFile as error:
-            return settings.salvage(text), error.problems
+        """Gives the sound part of the settings, and their mistakes."""
+        sound, error = loader.settings_in({settings.PATH: self.read(settings.PATH)} if self.has(settings.PATH) else {})
+        return sound, error.problems if error else []
 
 
 def settings_text(files: Files) -> str:

@@ -9,9 +9,7 @@ from datetime import datetime
 from typing import TypeVar, cast
 
 from mergebot.core import message
-from mergebot.core.config import settings
-from mergebot.core.config.settings import Settings
-from mergebot.core.config.yamlfile import BadFile
+from mergebot.core.config import loader
 from mergebot.core.model import Pull, Repo, Role, Run, Thread, is_bot
 from mergebot.core.request import Request, waiting
 from mergebot.core.runs import DEFAULT_WORKFLOW, BotIdentity
@@ -56,26 +54,12 @@ class Reader:
         self.api = replace(self.api, repo=self.overview.repo)
         self._pauses = self.client.pauses
         self._labels = RepoLabels(self.api, self.overview)
-        self.settings, self.settings_error = self._settings()
+        self.settings, self.settings_error = loader.settings_in(self.overview.files)
         self._memo: dict[Hashable, object] = {}
         self._threads: dict[int, Thread | None] = {}
         self._roles: dict[str, Role] = {}
         self._runs: dict[tuple[str, bool], tuple[Run, ...]] = {}
         self._tips: dict[str, str | None] = {self.overview.default_branch: self.overview.tip}
-
-    def _settings(self) -> tuple[Settings, BadFile | None]:
-        files = self.overview.files
-        text = files[settings.PATH].text if settings.PATH in files else ""
-        if settings.MISNAMED in files:
-            return settings.salvage(text or ""), BadFile(
-                settings.MISNAMED, [f" is not read: name it `{settings.PATH}`."]
-            )
-        if text is None:
-            return Settings(), BadFile(settings.PATH, [" is too long, or not UTF-8 text. Save it as UTF-8."])
-        try:
-            return settings.load(text), None
-        except BadFile as error:
-            return settings.salvage(text), error
 
     @property
     def repo(self) -> Repo:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mergebot.core.config import codeowners, merge_rules
+from mergebot.core.config import codeowners, loader, merge_rules
 from mergebot.core.config.merge_rules import MergeRule
 from mergebot.core.config.yamlfile import BadFile
 from mergebot.core.freezes import Freeze
@@ -21,14 +21,8 @@ from mergebot.github import branches, people, policy
 
 
 def rules_of(ctx: Reader) -> tuple[MergeRule, ...]:
-    """Raises BadFile."""
-    files = ctx.overview.files
-    if merge_rules.MISNAMED in files:
-        raise BadFile(merge_rules.MISNAMED, [f" is not read: name it `{merge_rules.PATH}`."])
-    text = files[merge_rules.PATH].text if merge_rules.PATH in files else ""
-    if text is None:
-        raise BadFile(merge_rules.PATH, [" is too long, or not UTF-8 text. Save it as UTF-8."])
-    return merge_rules.load(text)
+    """Gives the default branch's merge rules. Raises BadFile."""
+    return loader.rules_in(ctx.overview.files)
 
 
 def read(ctx: Reader, snapshot: Snapshot) -> Snapshot:
