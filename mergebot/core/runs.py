@@ -74,8 +74,13 @@ def ran_elsewhere(skipped: Job, runs: Iterable[Run]) -> bool:
     return any(job.state is not State.SKIPPED and skipped.name in _forms(job.name) for run in runs for job in run.jobs)
 
 
+def without_leg(name: str) -> str:
+    """Drops the matrix values that GitHub adds to a job's name: `test (linux, 3.12)` becomes `test`."""
+    return name.partition(" (")[0]
+
+
 def _forms(name: str) -> set[str]:
-    return {name, name.partition(" (")[0], " / ".join(name.split(" / ")[:2])}
+    return {name, without_leg(name), " / ".join(name.split(" / ")[:2])}
 
 
 def covers_workflow(globs: Iterable[str], workflow: str) -> bool:

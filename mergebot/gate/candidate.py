@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mergebot.core.config.merge_rules import covering
 from mergebot.core.decision import Blocker, CandidateNeeds, DeferredCheck, JobVerdict
 from mergebot.core.model import Run, State
-from mergebot.core.runs import covers_workflow
+from mergebot.core.runs import covers_workflow, without_leg
 from mergebot.core.stack import Change
 from mergebot.core.text import code, codes
 from mergebot.core.workflows import candidates
@@ -84,7 +84,7 @@ def deferred_jobs(change: Change, snapshot: Snapshot) -> Iterator[tuple[str, str
     for path in sorted(_deferred(change, snapshot)):
         ci = snapshot.ci[change.pull.number]
         for job in ci.on_trunk.plan(path, ci.against_trunk).jobs:
-            yield ci.on_trunk.by_path[path].name, job.name.partition(" (")[0].replace(ANY_TEXT, "")
+            yield ci.on_trunk.by_path[path].name, without_leg(job.name).replace(ANY_TEXT, "")
 
 
 def _owed(change: Change, snapshot: Snapshot) -> Iterator[DeferredCheck]:
@@ -94,9 +94,9 @@ def _owed(change: Change, snapshot: Snapshot) -> Iterator[DeferredCheck]:
     for rule in covering(snapshot.merge_rules, change.paths) if deferred and snapshot.merge_rules else ():
         wanted += [DeferredCheck(part, rule.ignore_flaky_failures) for part in rule.mandatory_checks_name]
     for owed in wanted:
-        reported = any(owed.name in each.job.name for each in snapshot.jobs_of(change))
+        reported = any(owed.name in judged.job.name for judged in snapshot.jobs_of(change))
         if not reported and any(
-            owed.name.partition(" (")[0] in name or name.partition(" / ")[2] in owed.name for name in deferred
+            without_leg(owed.name) in name or name.partition(" / ")[2] in owed.name for name in deferred
         ):
             yield owed
 

@@ -6,7 +6,7 @@ from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
 from mergebot.core.model import Job, Role, State, is_bot
 from mergebot.core.protection import RequiredCheck
 from mergebot.core.request import same_person
-from mergebot.core.runs import listed
+from mergebot.core.runs import listed, without_leg
 from mergebot.core.stack import Change
 from mergebot.core.text import code, codes, count, link
 from mergebot.gate import approvals, candidate, registry
@@ -102,7 +102,7 @@ def _left_to_the_candidate(check: RequiredCheck, change: Change, snapshot: Snaps
     """Only if Actions may report it, and its failure would stop the candidate."""
     set_aside = [*snapshot.settings.checks.ignored, *snapshot.settings.checks.unstable]
     return check.app_id in (None, snapshot.actions_app) and any(
-        check.name.partition(" (")[0] == name and not listed(Job("", check.name, State.PENDING, workflow), set_aside)
+        without_leg(check.name) == name and not listed(Job("", check.name, State.PENDING, workflow), set_aside)
         for workflow, name in candidate.deferred_jobs(change, snapshot)
     )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mergebot.core.decision import JobVerdict, Verdict
 from mergebot.core.model import Job
-from mergebot.core.runs import listed
+from mergebot.core.runs import listed, without_leg
 from mergebot.core.text import code
 from mergebot.core.workflows import WorkflowPlan
 from mergebot.triage.facts import Facts
@@ -54,12 +54,12 @@ def _sounds_harmless(name: str) -> bool:
 
 
 def cancels(failed: Job, job: Job, plan: WorkflowPlan) -> bool:
-    """Whether the two are legs of a matrix with fail-fast, so that the first one's failure cancels the other."""
+    """Says whether the two are legs of a matrix with fail-fast, so that the first's failure cancels the other."""
     ours, theirs = plan.find(job.short_name), plan.find(failed.short_name)
     if ours and theirs:
         return bool({leg.fail_fast for leg in ours} & {leg.fail_fast for leg in theirs} - {None})
-    matrix, bracket, _ = job.name.partition(" (")  # the workflow's file does not say, so go by the names
-    return bool(bracket) and failed.name.startswith(matrix + bracket)
+    matrix = without_leg(job.name)  # the workflow's file does not say, so go by the names
+    return matrix == without_leg(failed.name) and matrix not in (job.name, failed.name)
 
 
 def skipped_by(job: Job, troubled: Sequence[Job], plan: WorkflowPlan) -> Sequence[Job]:
