@@ -83,12 +83,13 @@ def picked_from(text: str) -> list[str]:
 
 
 def _copy(span: LandedCommits, source: str) -> str:
-    """Without the landing's record lines, which would say that the original has landed again, or another's picked."""
+    """Copies a landing's message without its record lines, which would say that it has landed again, or was picked."""
     texts = [commit.message for commit in span.written]
     body = description.describe(texts[0].partition("\n")[2] if len(texts) == 1 else "\n".join(texts))
     lines = [line for line in body.split("\n") if not _PICKED.match(line)]
     trailers = [line for line in lines if re.match("(Co-authored-by|Signed-off-by):", line, re.I)]
-    others = [each.author for each in span.written if each.author.email.lower() != span.author.email.lower()]
-    prose = re.sub(r"\n{3,}", "\n\n", "\n".join(line for line in lines if line not in trailers)).strip("\n")
+    others = [commit.author for commit in span.written if commit.author.email.lower() != span.author.email.lower()]
+    kept = [line for line in lines if line not in trailers]
+    prose = description.describe("\n".join(kept))  # closes the gaps, except in code
     trailers += [f"Co-authored-by: {description.inline(str(person))}" for person in others]
     return "\n\n".join(filter(None, [span.title, prose, source, "\n".join(dict.fromkeys(trailers))])) + "\n"
