@@ -1,4 +1,4 @@
-# An example of .github/merge_rules.yaml. docs/policy.md explains the format.
+# An example of .github/merge_rules.yaml. docs/merge-rules.md explains the format.
 # One rule must cover every path that a pull request changes, and have an approval from one of its approvers.
 
 - name: Documentation
