@@ -53,7 +53,6 @@ def init(
     from mergebot.core.config import settings
     from mergebot.core.model import Repo
     from mergebot.core.text import codes
-    from mergebot.git import checkout as git
     from mergebot.setup import init as plan
     from mergebot.setup import keys, workflow
     from mergebot.setup.files import Files
@@ -61,12 +60,8 @@ def init(
     if server and (uses or Part.WORKFLOW in (replacing or ())):
         raise MergebotError("--server writes no workflow, so it takes neither --uses nor --replace workflow.")
     uses = None if uses is None else workflow.checked_uses(uses)
-    top, trunk = git.top(), (trunk or "").strip() or git.default_branch()
-    if not trunk:
-        raise MergebotError("Which is the default branch? Add --trunk BRANCH.")
-    checkout, host = plan.Checkout(top, trunk), Environment.read(os.environ).server
-    if checkout.has(settings.MISNAMED):
-        raise MergebotError(f"{settings.MISNAMED} is not read: name it {settings.PATH}, and run this again.")
+    checkout, host = _checkout(trunk), Environment.read(os.environ).server
+    trunk = checkout.trunk
     where = _repository(repo, needed=bool(labels))
     app_id = os.environ.get("MERGEBOT_APP_ID", "").strip()
     saved = keys.find(keys.home(os.environ, host), where.owner, app_id) if where else None
@@ -86,24 +81,46 @@ def init(
         if writer.put(Part.WORKFLOW, path, text):
             files = files.with_texts({path: text})
 
-    untouched = " --replace settings" * (settings.PATH in writer.paths)
-    again = f"mergebot init{untouched} {'--server' if server else '--replace workflow'}"
-    left = [*mistakes, *(f"{each} It was left out. Once it is right:\n{again}" for each in files.mistakes)]
+    left = [*mistakes, *_unread_workflows(files, server, wrote_settings=settings.PATH in writer.paths)]
     left += plan.repairs(files, server, saved)
     if labels is None and where and writer.asks:
         labels = typer.confirm(f"Create the bot's labels in {where}?", default=True)
-    failure = None
-    if labels and where:
-        try:
-            _create_labels(where, files.settings, dry_run)
-        except MergebotError as error:
-            failure = error
+    failure = _try_to_create_labels(where, files.settings, dry_run) if labels and where else None
     if failure or not labels:
         left.append("Create the labels:\nmergebot init --labels" + " --server" * server)
     left += plan.installation(where or Repo("OWNER", "REPO", host), trunk, server, saved)
     _print_steps([*left, *plan.publication(writer.paths, trunk)])
     if failure:
         raise MergebotError(f"The files are in place, but the labels are not. {failure}")
+
+
+def _checkout(trunk: str | None) -> "Checkout":
+    from mergebot.core.config import settings
+    from mergebot.git import checkout
+    from mergebot.setup.init import Checkout
+
+    top, trunk = checkout.top(), (trunk or "").strip() or checkout.default_branch()
+    if not trunk:
+        raise MergebotError("Which is the default branch? Add --trunk BRANCH.")
+    found = Checkout(top, trunk)
+    if found.has(settings.MISNAMED):
+        raise MergebotError(f"{settings.MISNAMED} is not read: name it {settings.PATH}, and run this again.")
+    return found
+
+
+def _unread_workflows(files: "Files", server: bool, wrote_settings: bool) -> list[str]:
+    again = "mergebot init --replace settings" if wrote_settings else "mergebot init"
+    again += " --server" if server else " --replace workflow"
+    return [f"{mistake} It was left out. Once it is right:\n{again}" for mistake in files.mistakes]
+
+
+def _try_to_create_labels(repo: "Repo", settings: "Settings", dry_run: bool) -> MergebotError | None:
+    """Gives the error instead of raising it, so that the steps that are left are still printed."""
+    try:
+        _create_labels(repo, settings, dry_run)
+    except MergebotError as error:
+        return error
+    return None
 
 
 def _repository(given: str | None, needed: bool) -> "Repo | None":

@@ -1,19 +1,22 @@
 """`mergebot label`."""
 
 import itertools
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mergebot.cli.common import RepoOption, is_pull, name_pull, name_repo, open_repo
 from mergebot.errors import MergebotError
 
+if TYPE_CHECKING:
+    from mergebot.flows.context import Reader
+
 
 def _complete(context: typer.Context, incomplete: str) -> list[str]:
     given = [word for word in context.params.get("words") or context.args if is_pull(word)]
     try:
         repo = context.params.get("repo")
-        names = open_repo(name_pull(given[0], repo)[0] if given else name_repo(repo)).labels.names()
+        names = open_repo(name_pull(given[0], repo)[0] if given else name_repo(repo)).label_names()
     except MergebotError:  # a shell that is completing has nowhere to show it
         return []
     return [name for name in names if name.startswith(incomplete)]
@@ -37,14 +40,9 @@ def label(
 ) -> None:
     """Add labels to pull requests or issues, as you. Names ignore case."""
     from mergebot.cli.missing import walk
-    from mergebot.core.commands import parser
-    from mergebot.core.commands.grammar import Word
-    from mergebot.core.decision import Blocker
-    from mergebot.core.stack import Stack
     from mergebot.core.text import codes, pulls
     from mergebot.flows.labels import command as labels_command
     from mergebot.flows.release import notes
-    from mergebot.flows.stacks.discover import discover
 
     words = words or []
     if missing:
@@ -58,21 +56,37 @@ def label(
     if len({str(where).lower() for where, _ in named}) > 1:
         raise MergebotError("The pull requests must be in one repository.")
     ctx, numbers = open_repo(named[0][0]), [number for _, number in named]
-    typed = [
-        each for word in words[len(named) :] for each in ([Word(word, True)] if " " in word else parser.split(word))
-    ]
-    found = labels_command.resolve(ctx, typed)
-    names = [name for name in found if isinstance(name, str)]
-    if len(names) < len(found) or not names:
-        unknown = " ".join(str(each) for each in found if not isinstance(each, str))
-        raise MergebotError(f"{unknown or 'Name a label.'} Nothing was changed.")
+    names = _label_names(ctx, words[len(named) :])
     ctx.threads(numbers)
-    for number in list(numbers) if stack else ():
-        below = discover(ctx, ctx.pull(number))
-        if isinstance(below, Blocker):
-            raise MergebotError(f"#{below.pull}: {below.reason} {below.remedy} Nothing was changed.")
-        numbers += [pull.number for pull in below.pulls] if isinstance(below, Stack) else []
+    if stack:
+        numbers += [below for number in numbers for below in _stack_of(ctx, number)]
     threads = [ctx.thread(number) for number in sorted(set(numbers))]
     labels_command.apply(ctx, threads, names, remove)
     changed = pulls(thread.number for thread in threads)
     print(f"{'Removed' if remove else 'Added'} {codes(names, 30)} {'from' if remove else 'to'} {changed}.")
+
+
+def _label_names(ctx: "Reader", words: list[str]) -> list[str]:
+    """Matches what was typed to the labels that exist. The shell has taken off any quotes."""
+    from mergebot.core.commands import parser
+    from mergebot.core.commands.grammar import Word
+    from mergebot.flows.labels.command import resolve
+
+    typed = [part for word in words for part in ([Word(word, True)] if " " in word else parser.split(word))]
+    found = resolve(ctx, typed)
+    names = [name for name in found if isinstance(name, str)]
+    if len(names) < len(found) or not names:
+        unknown = " ".join(str(mistake) for mistake in found if not isinstance(mistake, str))
+        raise MergebotError(f"{unknown or 'Name a label.'} Nothing was changed.")
+    return names
+
+
+def _stack_of(ctx: "Reader", number: int) -> list[int]:
+    from mergebot.core.decision import Blocker
+    from mergebot.core.stack import Stack
+    from mergebot.flows.stacks.discover import discover
+
+    found = discover(ctx, ctx.pull(number))
+    if isinstance(found, Blocker):
+        raise MergebotError(f"#{found.pull}: {found.reason} {found.remedy} Nothing was changed.")
+    return [pull.number for pull in found.pulls] if isinstance(found, Stack) else []

@@ -53,7 +53,23 @@ def _hint(name: str, recent: RecentCi, short: bool = False) -> str:
 
 
 def checks(ctx: Reader, files: Files, rules: Sequence[MergeRule]) -> Iterator[Finding]:
-    recent, given = RecentCi.read(ctx), ctx.settings.checks
+    recent = RecentCi.read(ctx)
+    yield from _required_jobs_report(ctx, files, recent)
+    yield from _nothing_is_left_unrequired(ctx, files, recent)
+    if recent.jobs:
+        yield from _other_names_match(ctx, rules, recent)
+        if recent.pulls and not recent.trunk:
+            trunk = code(files.trunk)
+            yield warning(
+                f"The last commits of {trunk} have no CI results, so there is no baseline to excuse a failure.",
+                f"Run CI on pushes to {trunk}. A push made with `GITHUB_TOKEN` starts none.",
+            )
+    elif not files.on_pulls:
+        yield warning("There is no sign of any CI, and a merge waits for a check.", "Add a workflow for it.")
+
+
+def _required_jobs_report(ctx: Reader, files: Files, recent: RecentCi) -> Iterator[Finding]:
+    given = ctx.settings.checks
     expected = [each.glob for each in required.expected(files) if not each.doubt]
     unseen = []
     for key, globs in (("checks.required", given.required), ("checks.cla", given.cla)):
@@ -73,6 +89,10 @@ def checks(ctx: Reader, files: Files, rules: Sequence[MergeRule]) -> Iterator[Fi
     for check in protection_of(ctx, files.trunk).checks:
         fix = f"{_hint(check.name, recent, short=True)} Correct the rule at {ctx.repo.url}/settings/rules"
         yield _awaited(f"{code(check.name)}, which {code(files.trunk)} requires,", check.names, recent, fix.strip())
+
+
+def _nothing_is_left_unrequired(ctx: Reader, files: Files, recent: RecentCi) -> Iterator[Finding]:
+    given = ctx.settings.checks
     if unguarded := required.unguarded(files, given.required):
         yield warning(
             f"`checks.required` leaves out {codes(unguarded)}, which passes if an excused failure makes it skip.",
@@ -86,10 +106,9 @@ def checks(ctx: Reader, files: Files, rules: Sequence[MergeRule]) -> Iterator[Fi
             "so a merge can go ahead before it has started.",
             "List the checks from outside Actions under `checks.required`, or under `checks.ignored`.",
         )
-    if not recent.jobs:
-        if not files.on_pulls:
-            yield warning("There is no sign of any CI, and a merge waits for a check.", "Add a workflow for it.")
-        return
+
+
+def _other_names_match(ctx: Reader, rules: Sequence[MergeRule], recent: RecentCi) -> Iterator[Finding]:
     for name in dict.fromkeys(name for rule in rules for name in rule.mandatory_checks_name):
         if not any(name in job.name for job in recent.jobs):
             yield fault(
@@ -97,15 +116,10 @@ def checks(ctx: Reader, files: Files, rules: Sequence[MergeRule]) -> Iterator[Fi
                 f"No recent job's name holds {code(name)}, so merges under a rule that makes it mandatory wait.",
                 f"Correct {code(merge_rules.PATH)}. {_hint(name, recent)}".strip(),
             )
-    for glob in given.never_excuse:
+    for glob in ctx.settings.checks.never_excuse:
         if not any(listed(job, [glob]) for job in recent.jobs):
             fix = f"{_hint(glob, recent)} Correct it, or the job that you mean can be excused."
             yield warning(f"{code(glob)} in `checks.never_excuse` matches no recent job.", fix)
-    if recent.pulls and not recent.trunk:
-        yield warning(
-            f"The last commits of {code(files.trunk)} have no CI results, so there is no baseline to excuse a failure.",
-            f"Run CI on pushes to {code(files.trunk)}. A push made with `GITHUB_TOKEN` starts none.",
-        )
 
 
 def _switched_off(ctx: Reader, files: Files, glob: str) -> list[str]:

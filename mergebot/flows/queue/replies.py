@@ -41,14 +41,14 @@ def all_skipped(number: int) -> Blocker:
     return Blocker(number, "Every job on the candidate was skipped.", "Let them run on pushes to `mergebot/queue/**`.")
 
 
-def stand_in_missing(number: int, path: str) -> Blocker:
+def deferred_check_missing(number: int, path: str) -> Blocker:
     remedy = "Let it run on pushes to `mergebot/queue/**`."
     return Blocker(
         number, f"{code(path)} has a result neither here nor on the pull request.", remedy, effect=Effect.WAIT
     )
 
 
-def owed_did_not_pass(number: int, job: str) -> Blocker:
+def deferred_check_did_not_pass(number: int, job: str) -> Blocker:
     reason = f"Policy requires {code(job)}, which cannot run on the pull request and did not pass on the candidate."
     return Blocker(number, reason, "Let it run, and pass, on one of them.")
 

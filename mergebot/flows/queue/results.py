@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
+from mergebot.core.decision import Blocker, CandidateNeeds, DeferredCheck, Effect, JobVerdict, Verdict
 from mergebot.core.model import Run, State
 from mergebot.core.runs import current, listed
 from mergebot.core.workflows import Occasion
@@ -110,35 +110,51 @@ def _hidden_by_trunk(ctx: Reader, base: str, jobs: Sequence[JobVerdict]) -> bool
 def _absent(
     runs: Sequence[Run], jobs: Sequence[JobVerdict], entries: Sequence[QueueEntry], shorter: Sequence[CandidateResult]
 ) -> Iterator[Blocker]:
-    """Lists what the candidate owes and has not shown.
+    """Lists what the candidate owes and has not shown."""
+    number = entries[-1].number
+    needs = [entry.decision.candidate for entry in entries if entry.decision.candidate]
+    added = needs[max((result.requests for result in shorter), default=0) :]  # beyond the shorter candidates
+    if missing := _missing_workflows(runs, needs, shorter):
+        yield replies.workflows_missing(number, missing)
+    needs_a_check = not missing and any(need.a_check for need in added)
+    required = list(dict.fromkeys(glob for need in added for glob in need.required))
+    yield from checks.absent(number, runs, jobs, required, needs_a_check)
+    if needs_a_check and _all_skipped(runs, jobs):
+        yield replies.all_skipped(number)
+    for check in dict.fromkeys(check for need in needs for check in need.checks):
+        yield from _unmet(number, check, jobs)
+
+
+def _missing_workflows(
+    runs: Sequence[Run], needs: Sequence[CandidateNeeds], shorter: Sequence[CandidateResult]
+) -> list[str]:
+    """Lists the paths of the workflows that the candidate must run, and has not.
 
     Suppose that candidate 1 tests A, and candidate 2 tests A and B. A `paths:` filter may see only B's files on
     candidate 2, and skip a workflow that A needs. That workflow's run on candidate 1 then counts.
     """
-    number, ran = entries[-1].number, {run.path for run in runs}
-    needs = [entry.decision.candidate for entry in entries if entry.decision.candidate]
     missing: set[str] = set()
     for position, need in enumerate(needs, 1):
-        before = {path for one in shorter if one.requests >= position for path in one.finished}
-        missing |= need.workflows - (need.with_path_filter & before) - ran
-    if missing:
-        yield replies.workflows_missing(number, sorted(missing))
-    added = needs[max((one.requests for one in shorter), default=0) :]
-    required = list(dict.fromkeys(glob for need in added for glob in need.required))
-    yield from checks.absent(number, runs, jobs, required, not missing and any(need.a_check for need in added))
-    idle = all(each.job.state is State.SKIPPED for each in jobs) and all(run.is_over for run in runs if run.workflow)
-    if jobs and idle and not missing and any(need.a_check for need in added):
-        yield replies.all_skipped(number)
-    for owed in dict.fromkeys(owed for need in needs for owed in need.checks):
-        found = [each for each in jobs if owed.name in each.job.name]
-        if not found:
-            yield replies.stand_in_missing(number, owed.name)
-        for each in found:
-            set_aside = each.verdict in (Verdict.UNSTABLE, Verdict.WAIVED) or each.job.state is State.SKIPPED
-            if each.job.state is State.PENDING:
-                yield replies.stand_in_missing(number, each.job.name)
-            elif set_aside or (each.excused and not owed.excusable):
-                yield replies.owed_did_not_pass(number, each.job.name)
+        before = {path for result in shorter if result.requests >= position for path in result.finished}
+        missing |= need.workflows - (need.with_path_filter & before)
+    return sorted(missing - {run.path for run in runs})
+
+
+def _all_skipped(runs: Sequence[Run], jobs: Sequence[JobVerdict]) -> bool:
+    over = all(run.is_over for run in runs if run.workflow)
+    return over and {verdict.job.state for verdict in jobs} == {State.SKIPPED}
+
+
+def _unmet(number: int, check: DeferredCheck, jobs: Sequence[JobVerdict]) -> Iterator[Blocker]:
+    found = [verdict for verdict in jobs if check.name in verdict.job.name]
+    if not found:
+        yield replies.deferred_check_missing(number, check.name)
+    for verdict in found:
+        set_aside = verdict.verdict in (Verdict.UNSTABLE, Verdict.WAIVED) or verdict.job.state is State.SKIPPED
+        if verdict.job.state is State.PENDING:
+            yield replies.deferred_check_missing(number, verdict.job.name)
+        elif set_aside or (verdict.excused and not check.excusable):
+            yield replies.deferred_check_did_not_pass(number, verdict.job.name)
 
 
 def _unless_mended(each: JobVerdict, shorter: Sequence[CandidateResult]) -> JobVerdict:
