@@ -10,7 +10,7 @@ from mergebot.core.freezes import time_frozen
 from mergebot.gate.registry import RULES, GateRule
 from mergebot.gate.snapshot import Snapshot
 
-_SHOWN_FIRST = ("basics", "approvals", "rules", "protection", "owners")  # the order of the reasons in a refusal
+_SHOWN_FIRST = ("basics", "approvals", "merge_rules", "protection", "owners")  # the order of the reasons in a refusal
 
 # Every module here is loaded, so a rule in a new file cannot be left out.
 for _module in pkgutil.iter_modules(__path__):

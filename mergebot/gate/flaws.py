@@ -1,4 +1,4 @@
-"""What a change's history holds against it. `flows/changes.py` finds these."""
+"""What a change's history holds against it. `flows/stacks/own_change.py` finds these."""
 
 from collections.abc import Iterator
 
