@@ -70,10 +70,10 @@ class Landing:
 
 @dataclass(frozen=True)
 class Foreign:
-    """The history that is not a pull request's own: trunk's, and that of those that are or were below it."""
+    """The history that is not a pull request's own: trunk's, and that of those that it is or was built on."""
 
     tips: tuple[str, ...] = ()
-    squashed: tuple[tuple[str, str], ...] = ()  # the head of each lower one that has landed, and its commit on trunk
+    squashed: tuple[tuple[str, str], ...] = ()  # each head of a lower one that has landed, with its commit on trunk
     target: str | None = None  # what it would land on: the nearest unlanded one below it, or else trunk
 
 

@@ -104,6 +104,23 @@ def footing(clone: Clone, commits: Sequence[Commit]) -> str | None:
     return newest[0] if len(newest) == 1 else None
 
 
+def later_edits(clone: Clone, tip: str, commits: Sequence[Commit]) -> list[Commit]:
+    """Lists the commits of `tip` that edit a file of these commits, since the oldest that those stand on."""
+    shas = [made.sha for made in commits]
+    flags = ("--stdin", "-r", "-z", "--name-only", "--no-commit-id", "--no-renames")
+    names = clone.ask("diff-tree", *flags, stdin="".join(f"{sha}\n" for sha in shas)).split("\0")
+    # The list below has one path to a line, so a name with a line break stands for its folder, or for every file.
+    wanted = {re.sub(r"(?s)[^/]*[\r\n].*", "", name) for name in names if name}
+    if not wanted:
+        return []
+    outside = sorted({parent for made in commits for parent in made.parents}.difference(shas))
+    start = clone.ask("merge-base", "--octopus", tip, *outside, ok=(0, 1)).split()
+    lines = [tip, *(f"^{sha}" for sha in start), *([] if "" in wanted else ["--", *sorted(wanted)])]
+    found = clone.ask("rev-list", "--full-history", "--reverse", "--stdin", stdin="\n".join(lines) + "\n").split()
+    load(clone, found)
+    return [commit(clone, sha) for sha in found]
+
+
 def edits(clone: Clone, base: str, head: str) -> list[Edit]:
     """Renames are not looked for: that needs the blobs, and both paths are wanted anyway."""
     raw = clone.ask("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, head)

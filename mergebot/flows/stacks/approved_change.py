@@ -75,5 +75,6 @@ def _foreign_then(ctx: Reader, change: Change, review: Review, tip: str, below: 
     last = max((place for place, lower in enumerate(below) if lower.pull.head_branch in had), default=-1)
     later = {head_behind(tenure.branch) for tenure in bases.tenures(pull)} - had
     under = [lower.pull for lower in below[: last + 1] if lower.pull.head_branch not in later]
+    under += [lower.pull for lower in below if lower.by_commits]
     tips = ctx.clone.fetch_surviving([*base, *(sha for lower in under for sha in lower_pulls.versions(lower, pull))])
     return Foreign((tip, *tips), change.foreign.squashed) if set(base) <= set(tips) else None

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from mergebot.core import message
 from mergebot.core.model import EventKind, Pull
-from mergebot.core.stack import Commit, Foreign, Landing, is_ghstack
+from mergebot.core.stack import Commit, Foreign, Landing, ghstack_prefix, is_ghstack
 from mergebot.flows.context import Reader
-from mergebot.flows.stacks import landed_commits, lower_pulls, relands
+from mergebot.flows.stacks import landed_commits, lower_pulls, relands, shared_commits
 from mergebot.flows.stacks.lower_pulls import Lineage, Lower
 from mergebot.git import build, history, ledger, own, undoing, unlanded
 
@@ -19,6 +19,14 @@ class Members:
     trunk: str
     pulls: Sequence[Pull]  # bottom first
     origs: Mapping[int, Commit]  # empty for a chain
+
+
+@dataclass(frozen=True)
+class SharedPast:
+    """The landed pull requests whose commits one holds, though it never had them as its base."""
+
+    lowers: Sequence[Pull] = ()  # their commits are not its own
+    relanded: Sequence[Landing] = ()  # reverted, and it brings them back on purpose
 
 
 def standing_for_merge(ctx: Reader, tip: str, pull: Pull, landings: Sequence[Landing]) -> Landing | None:
@@ -42,6 +50,7 @@ class StackPast:
         self._places = {pull.number: place for place, pull in enumerate(members.pulls)}
         self._landed: dict[int, list[Landing]] = {}
         self._on_trunk: set[str] = set()
+        self._shared: dict[int, SharedPast] = {}
         self._note(members.pulls, landed)
 
     def present(self, pull: Pull) -> dict[int, Pull]:
@@ -49,21 +58,73 @@ class StackPast:
         return {lower.number: lower for lower in self.members.pulls[: self._places.get(pull.number, 0)]}
 
     def lowers(self, pull: Pull) -> list[Lower]:
-        """Lists those that are or were below it, each reverted one followed by its relands."""
+        """Lists those that it is or was built on, each reverted one followed by its relands."""
+        by_commits = [Lower(lower, stacked=False, by_commits=True) for lower in self.shared(pull).lowers]
+        return self._with_relands(pull, [*by_commits, *self._by_bases(pull)])
+
+    def shared(self, pull: Pull) -> SharedPast:
+        if pull.number not in self._shared:
+            self._shared[pull.number] = SharedPast() if ghstack_prefix(pull) else self._read_shared(pull)
+        return self._shared[pull.number]
+
+    def _read_shared(self, pull: Pull) -> SharedPast:
+        ctx, below = self.ctx, self._with_relands(pull, self._by_bases(pull))
+        every = history.beyond(ctx.clone, [pull.head], self.foreign(pull, below).tips)
+        commits = [commit for commit in every if len(commit.parents) == 1]
+        if len(commits) < 2:
+            return SharedPast()
+        selves = [*relands.originals(ctx, pull), pull]
+        known = {other.number for other in [*selves, *(lower.pull for lower in below)]}
+        holders = shared_commits.holders(ctx, self.tip, pull, commits, known)
+        self.read([*holders, *selves])
+        earlier = [landing for version in selves for landing in self.landings(version.number)]
+        holders = [
+            other for other in holders if self._came_before(other, earlier) and not self._was_above(other, selves)
+        ]
+        standing = [landing.commit.tree for other in holders if self.stands(other) and (landing := self.landing(other))]
+        relanded = []
+        for other in holders:
+            last = self.landings(other.number)[-1]
+            if self.stands(other) or not last.commit.parents:
+                continue
+            is_back = any(build.holds(ctx.clone, last.commit.parents[0], last.commit.sha, tree) for tree in standing)
+            if not is_back and shared_commits.is_reland(ctx, pull, commits, other, last):
+                relanded.append(replace(last, revert=last.revert or last.doubt))
+        # A reland takes its original's place, also towards those that were built on the original.
+        originals = {landing.pull for landing in relanded}
+        lowers = [other for other in holders if other.number not in originals and self._came_before(other, relanded)]
+        return SharedPast(lowers, relanded)
+
+    def _came_before(self, pull: Pull, others: Sequence[Landing]) -> bool:
+        """Says whether it landed before all of these. Shared commits belong to whichever landed them first."""
+        landings = self.landings(pull.number)
+        return bool(landings) and all(
+            history.contains(self.ctx.clone, other.commit.sha, landings[0].commit.sha) for other in others
+        )
+
+    def _was_above(self, upper: Pull, pulls: Sequence[Pull]) -> bool:
+        below = {lower.pull.number for lower in self._lineage.below(upper)}
+        return any(pull.number in below for pull in pulls)
+
+    def _by_bases(self, pull: Pull) -> list[Lower]:
         present = self.present(pull)
         # A chain's bases lead to its members, and on from there. ghstack's do not.
         uppers = [*present.values(), pull] if is_ghstack(pull) else [pull]
         every = {lower.pull.number: lower for upper in uppers for lower in self._lineage.below(upper)}
         every |= {number: Lower(member) for number, member in present.items()}
         every.pop(pull.number, None)
-        self.read([lower.pull for lower in every.values()])
+        return list(every.values())
+
+    def _with_relands(self, pull: Pull, lowers: Sequence[Lower]) -> list[Lower]:
+        present = self.present(pull)
+        self.read([lower.pull for lower in lowers])
         found: dict[int, Lower] = {}
-        for lower in every.values():
+        for lower in lowers:
             found[lower.pull.number] = lower
             reland = None if lower.pull.number in present else self._reland_of(lower.pull)
             while reland and reland.number != pull.number:
                 self.read([reland])
-                found.setdefault(reland.number, Lower(reland, lower.stacked))
+                found.setdefault(reland.number, replace(lower, pull=reland))
                 reland = self._reland_of(reland)
         return list(found.values())
 

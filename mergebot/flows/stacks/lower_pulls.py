@@ -25,6 +25,7 @@ _once_under = weakref.WeakKeyDictionary[Reader, dict[str, list[int]]]()
 class Lower:
     pull: Pull
     stacked: bool = True  # False if it was not open when its branch became the base, so that they made no stack
+    by_commits: bool = False  # no base links the two: it has landed, and the upper one holds commits of it
 
 
 def behind(ctx: Reader, tenure: Tenure) -> Lower | None:

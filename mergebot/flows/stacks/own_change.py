@@ -39,12 +39,13 @@ def change_of(past: StackPast, pull: Pull) -> Change | Blocker:
     if isinstance(change, Blocker):
         return change
     edits = history.edits(clone, change.base, change.head)
+    earlier = [*relands.earlier_landings(ctx, pull, past.tip), *past.shared(pull).relanded]
     change = replace(
         change,
         commits=change.commits or (history.commit(clone, change.head),),
         paths=tuple(edit.path for edit in edits),
         submodules=tuple(edit.path for edit in edits if history.SUBMODULE in edit.modes),
-        reverted=(*relands.earlier_landings(ctx, pull, past.tip), *past.landings(pull.number)),
+        reverted=(*earlier, *past.landings(pull.number)),
         flaws=(*change.flaws, *_doubts(past, pull)),
     )
     outdated = () if orig else approved_change.outdated_by_new_base(ctx, change, past.tip, below)
@@ -78,6 +79,8 @@ def _of_branch(past: StackPast, shown: Change, below: Sequence[Lower]) -> Change
     flaws = list(_unfit_for_a_squash(past, pull, found.commits))
     for lower, commits in strays:
         if lower.number not in past.present(pull) and not past.stands(lower):
+            if lower in past.shared(pull).lowers:
+                return replies.holds_reverted(pull.number, lower.number, commits, trunk)
             return replies.holds_unlanded(pull, lower.number, commits, bool(past.landings(lower.number)), trunk)
         flaws.append(replies.holds_dropped(lower.number, commits, ctx.handle))
     return replace(

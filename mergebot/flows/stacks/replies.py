@@ -74,6 +74,15 @@ def holds_unlanded(pull: Pull, lower: int, commits: Sequence[Commit], was_revert
     return Blocker(pull.number, reason, remedy)
 
 
+def holds_reverted(number: int, other: int, commits: Sequence[Commit], trunk: str) -> Blocker:
+    reason = f"It holds commits of #{other}, which was reverted: {named(commits)}."
+    remedy = (
+        f"Drop those that were reverted with `git rebase -i` onto {code(trunk)}. "
+        f"To bring them back on purpose, write {code(f'Relands #{other}')} in the description."
+    )
+    return Blocker(number, reason, remedy)
+
+
 def commits_in_trunk(number: int, commits: Sequence[Commit], trunk: str) -> Blocker:
     reason = f"Its diff no longer shows {named(commits)}: a merge took that to {code(trunk)}, where it was reverted."
     return Blocker(number, reason, f"Cherry-pick all of its commits onto {code(trunk)}, and force-push that.")
