@@ -31,11 +31,18 @@ def since(api: Api, start: datetime) -> list[Issue]:
     return [issue for issue in (_issue(api, node) for node in recent) if issue.labellers]
 
 
+def _bears_on_a_freeze(item: Json) -> bool:
+    if "label" not in item:  # a closing or a reopening
+        return True
+    # A label that has since been deleted may be null here, although the schema forbids that.
+    return item["label"] is not None and item["label"]["name"].casefold() == LABEL
+
+
 def _issue(api: Api, node: Json, has_label: bool = False) -> Issue:
     events = [
-        Event(EventKind(each["__typename"]), login(each.get("actor")), moment(each["createdAt"]))
-        for each in api.all_of(node, "Issue", _EVENTS)
-        if "label" not in each or each["label"]["name"].casefold() == LABEL
+        Event(EventKind(item["__typename"]), login(item.get("actor")), moment(item["createdAt"]))
+        for item in api.all_of(node, "Issue", _EVENTS)
+        if _bears_on_a_freeze(item)
     ]
     if has_label and not any(event.kind is EventKind.LABELED for event in events):  # the timeline can lag
         events.insert(0, Event(EventKind.LABELED, login(node["author"]), moment(node["createdAt"])))
