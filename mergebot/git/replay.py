@@ -31,16 +31,15 @@ class Replayer:
 
         With `renew`, even a commit that is in place already is copied.
         """
-        tip, was = onto, build.tree_of(self.clone, onto)
-        for commit in own:
-            tree = build.apply(self.clone, commit.parents[0], commit.sha, was)
+        tip = onto
+        trees = build.apply_in_order(self.clone, [(commit.parents[0], commit.sha) for commit in own], onto)
+        for commit, (was, tree) in zip(own, trees, strict=True):
             if isinstance(tree, Conflict):
                 return tree
             if commit.parents == (tip,) and not renew:
                 tip = commit.sha
             elif tree != was or commit.tree == build.tree_of(self.clone, commit.parents[0]):
                 tip = self.copy(commit, tree, tip)
-            was = tree
         return tip
 
     def with_merges_kept(self, tip: str, whole: str, merge: Commit) -> str:

@@ -86,12 +86,10 @@ def _below(ctx: Reader, landing: Landing, trunk: Trunk) -> list[Landing]:
 def _build(
     ctx: Reader, issued: IssuedCommand, command: CherryPick, onto: str, every: Sequence[LandedCommits]
 ) -> tuple[str, list[LandedCommits]]:
-    """The last commit, and the landings that needed one."""
-    if every:
-        build.prefetch(ctx.clone, [(span.base, span.head) for span in every], onto)
-    head, was, taken = onto, build.tree_of(ctx.clone, onto), []
-    for span in every:
-        tree = build.apply(ctx.clone, span.base, span.head, was)
+    """Builds the copies. Gives the last commit, and the landings that needed one."""
+    head, taken = onto, []
+    trees = build.apply_in_order(ctx.clone, [(span.base, span.head) for span in every], onto)
+    for span, (was, tree) in zip(every, trees, strict=True):
         if isinstance(tree, build.Conflict):
             raise CommandFailed(replies.pick_conflicts(span, every, tree.paths, command))
         if tree != was:
@@ -100,7 +98,6 @@ def _build(
                 ctx.clone, tree, [head], text, ctx.overview.committer, issued.at, first.author, first.authored_at
             )
             taken.append(span)
-        was = tree
     return head, taken
 
 

@@ -9,7 +9,7 @@ from mergebot.core.commands.grammar import Revert
 from mergebot.core.model import Pull, Role
 from mergebot.core.provenance import LandedCommits
 from mergebot.core.record import Record
-from mergebot.core.request import IssuedCommand, commands_on, is_answered
+from mergebot.core.request import IssuedCommand, find_command, is_answered
 from mergebot.core.stack import Landing
 from mergebot.errors import Unavailable
 from mergebot.flows.commits import signing
@@ -46,8 +46,8 @@ def run(ctx: Writer, issued: IssuedCommand, command: Revert) -> None:
 def _still_asked(ctx: Reader, issued: IssuedCommand) -> bool:
     """False once the command is edited or deleted, or another run has answered it."""
     pull = ctx.pull(issued.number)
-    now = commands_on(pull, ctx.settings, ctx.me)
-    return any(each.key == issued.key and not is_answered(each, pull) for each in now)
+    now = find_command(issued.key, pull, ctx.settings, ctx.me)
+    return now is not None and not is_answered(now, pull)
 
 
 def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
