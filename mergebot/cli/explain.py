@@ -22,10 +22,11 @@ def explain(
 ) -> None:
     """Show what a merge would do now, and write nothing. Exit 0 if it would land, 1 if not, 2 on an error."""
     from mergebot.core.decision import Outcome
+    from mergebot.flows.context import Reader
     from mergebot.flows.evaluate.decide import evaluate
 
     where, number = name_pull(pull, repo)
-    ctx = open_repo(where)
+    ctx: Reader = open_repo(where)
     decision = evaluate(ctx, ctx.pull(number))
     if as_json:
         print(json.dumps(_report(decision), indent=2))

@@ -39,11 +39,11 @@ class LandedCommits:
         return f"{description.subject(self.pull.title)} (#{self.pull.number})"
 
 
-def revert_message(span: LandedCommits, issued: IssuedCommand, command: Revert, repo: Repo) -> str:
-    reverts = "\n".join(f"This reverts commit {sha}." for sha in reversed(span.shas))
+def revert_message(landed_change: LandedCommits, issued: IssuedCommand, command: Revert, repo: Repo) -> str:
+    reverts = "\n".join(f"This reverts commit {sha}." for sha in reversed(landed_change.shas))
     why = _closing_nothing(description.inline(command.message))
     by = f"Reverted by: {repo.server}/{issued.by} in {issued.comment.url} ({command.classification})"
-    return f'Revert "{_closing_nothing(span.title)}"\n\nReason: {why}\n\n{reverts}\n{by}\n'
+    return f'Revert "{_closing_nothing(landed_change.title)}"\n\nReason: {why}\n\n{reverts}\n{by}\n'
 
 
 def _closing_nothing(text: str) -> str:
@@ -66,30 +66,36 @@ def reverted_pull(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def reland_message(span: LandedCommits, repo: Repo) -> str:
-    return _copy(span, f"Reland of: {repo.pull_url(span.pull.number)}")
+def reland_message(landed_change: LandedCommits, repo: Repo) -> str:
+    return _copy(landed_change, f"Reland of: {repo.pull_url(landed_change.pull.number)}")
 
 
-def pick_message(span: LandedCommits) -> str:
-    return _copy(span, source_lines([span]))
+def pick_message(landed_change: LandedCommits) -> str:
+    return _copy(landed_change, source_lines([landed_change]))
 
 
-def source_lines(spans: Sequence[LandedCommits]) -> str:
-    return "\n".join(f"(cherry picked from commit {sha})" for span in spans for sha in span.shas)
+def source_lines(landed_changes: Sequence[LandedCommits]) -> str:
+    return "\n".join(
+        f"(cherry picked from commit {sha})" for landed_change in landed_changes for sha in landed_change.shas
+    )
 
 
 def picked_from(text: str) -> list[str]:
     return _PICKED.findall(text)
 
 
-def _copy(span: LandedCommits, source: str) -> str:
+def _copy(landed_change: LandedCommits, source: str) -> str:
     """Copies a landing's message without its record lines, which would say that it has landed again, or was picked."""
-    texts = [commit.message for commit in span.written]
+    texts = [commit.message for commit in landed_change.written]
     body = description.describe(texts[0].partition("\n")[2] if len(texts) == 1 else "\n".join(texts))
     lines = [line for line in body.split("\n") if not _PICKED.match(line)]
     trailers = [line for line in lines if re.match("(Co-authored-by|Signed-off-by):", line, re.I)]
-    others = [commit.author for commit in span.written if commit.author.email.lower() != span.author.email.lower()]
+    others = [
+        commit.author
+        for commit in landed_change.written
+        if commit.author.email.lower() != landed_change.author.email.lower()
+    ]
     kept = [line for line in lines if line not in trailers]
     prose = description.describe("\n".join(kept))  # closes the gaps, except in code
     trailers += [f"Co-authored-by: {description.inline(str(person))}" for person in others]
-    return "\n\n".join(filter(None, [span.title, prose, source, "\n".join(dict.fromkeys(trailers))])) + "\n"
+    return "\n\n".join(filter(None, [landed_change.title, prose, source, "\n".join(dict.fromkeys(trailers))])) + "\n"

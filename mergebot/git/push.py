@@ -25,6 +25,11 @@ class Moved(MergebotError):
 class PushRejected(MergebotError):
     """GitHub refused the push. The text is its own words."""
 
+    @property
+    def lacks_access(self) -> bool:
+        """Whether the token may not push at all, as opposed to a rule on this branch."""
+        return "denied" in str(self)
+
 
 def advance(clone: Clone, branch: str, old: str, new: str) -> None:
     """Fast-forwards `branch`, only if it is exactly at `old`: a plain push would also undo a rewind of trunk."""
@@ -34,7 +39,7 @@ def advance(clone: Clone, branch: str, old: str, new: str) -> None:
 
 
 def push(clone: Clone, moves: Sequence[Move], remote: str = "origin") -> None:
-    """All or nothing. Raises Moved, Rejected, or GitError, after which the push may or may not have happened."""
+    """All or nothing. Raises Moved, PushRejected, or GitError, after which it may or may not have happened."""
     leases = [f"--force-with-lease={move.ref}:{move.old or ''}" for move in moves]
     specs = [f"{move.new or ''}:{move.ref}" for move in moves]
     atomic = ["--atomic"] if len(moves) > 1 else []

@@ -10,7 +10,7 @@ from github import Auth
 
 from mergebot.core.model import Repo
 from mergebot.environment import Environment
-from mergebot.errors import BadToken, MergebotError
+from mergebot.errors import ApiRefused, BadToken, MergebotError
 from mergebot.github.api import moment
 from mergebot.github.client import Client
 
@@ -98,7 +98,7 @@ class App:
         """Those that are not suspended."""
         try:
             live = [each["id"] for each in self.client.pages("/app/installations") if not each.get("suspended_at")]
-        except BadToken as error:
+        except (BadToken, ApiRefused) as error:
             hint = "Check that MERGEBOT_APP_ID and MERGEBOT_PRIVATE_KEY are of one App, and this machine's clock."
             raise BadToken(error.message, hint) from None
         with self._lock:  # or a removed one's last quota would stay in the metrics

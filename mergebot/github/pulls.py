@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mergebot.core.model import Pull
+from mergebot.errors import ApiRefused
 from mergebot.github import protection
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
@@ -56,9 +57,18 @@ def updated_since(api: Api, since: datetime) -> Iterator[Based]:
         yield Based(node["number"], moment(node["createdAt"]), head, bases)
 
 
+class NotOpened(ApiRefused):
+    """GitHub would not open the pull request, most often because its branch has one already."""
+
+
 def create(api: Api, branch: str, base: str, title: str, body: str) -> int:
     given = {"head": branch, "base": base, "title": title, "body": body}
-    return int(api.client.rest("POST", f"{api.path}/pulls", given)["number"])
+    try:
+        return int(api.client.rest("POST", f"{api.path}/pulls", given)["number"])
+    except ApiRefused as error:
+        if error.status == 422:
+            raise NotOpened(error.status, error.message) from None
+        raise
 
 
 def retarget(pull: Pull, base: str) -> Write:

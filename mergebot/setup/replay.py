@@ -6,7 +6,7 @@ from mergebot.core.decision import JobEffect, JobVerdict, Verdict
 from mergebot.core.model import Run, State
 from mergebot.core.runs import current
 from mergebot.core.text import code, count
-from mergebot.errors import ApiRefused, MergebotError
+from mergebot.errors import ApiRefused, BadToken, MergebotError
 from mergebot.flows.context import Reader
 from mergebot.flows.evidence.gather import replay
 from mergebot.github import setup_reads
@@ -29,7 +29,7 @@ def red_commits(ctx: Reader, files: Files) -> Iterator[Finding]:
         return
     try:
         replayed = [_obstacles(replay(ctx, sha), files) for sha in _affordable(red, results)]
-    except ApiRefused:
+    except (ApiRefused, BadToken):
         raise
     except MergebotError as error:
         yield unknown(f"The red commits of {trunk} could not be replayed. {error}", "Run this again.")

@@ -4,7 +4,7 @@ from mergebot.core import record
 from mergebot.core.model import Pull
 from mergebot.core.record import Record
 from mergebot.core.text import one_line
-from mergebot.errors import ApiRefused, Unavailable
+from mergebot.errors import Unavailable
 from mergebot.flows.context import Writer
 from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.flows.stacks.relands import find_bot_pull
@@ -25,8 +25,8 @@ def create(ctx: Writer, branch: str, head: str, base: str, title: str, body: str
         raise Unavailable(f"Another run pushed {branch} at the same time.") from None
     except push.PushRejected as error:
         raise CommandFailed(common.rejected(branch, str(error))) from None
-    except ApiRefused as error:
-        if error.status == 422 and (twin := find_bot_pull(ctx, branch)):
+    except pulls.NotOpened:
+        if twin := find_bot_pull(ctx, branch):
             return twin
         raise
 

@@ -43,10 +43,10 @@ class Writer(Reader):
     def labels(self) -> RepoLabels:
         return self._labels
 
-    def first_time(self, deed: Hashable) -> bool:
+    def first_time(self, action: Hashable) -> bool:
         """Keeps one run from doing a thing twice on the strength of one read."""
-        known = deed in self._done
-        self._done.add(deed)
+        known = action in self._done
+        self._done.add(action)
         return not known
 
     def send(self, *changes: Write) -> None:

@@ -64,7 +64,7 @@ def _open(ctx: Writer, issued: IssuedCommand, command: CherryPick, branch: str) 
     there = {each.commit.sha for landings in inherited for each in landings if not each.revert}
     there.update(ledger.picked(ctx.clone, onto, trunk.tip))
     missing = [each for each in wanted if each.commit.sha not in there]
-    head, taken = _build(ctx, issued, command, onto, [landed_commits.span_of(ctx, each) for each in missing])
+    head, taken = _build(ctx, issued, command, onto, [landed_commits.commits_of_landing(ctx, each) for each in missing])
     if not taken:
         raise CommandFailed(common.has_already(command.onto, [each.pull for each in wanted]))
     pick = bot_pulls.create(
@@ -88,16 +88,16 @@ def _build(
 ) -> tuple[str, list[LandedCommits]]:
     """Builds the copies. Gives the last commit, and the landings that needed one."""
     head, taken = onto, []
-    trees = build.apply_in_order(ctx.clone, [(span.base, span.head) for span in every], onto)
-    for span, (was, tree) in zip(every, trees, strict=True):
+    trees = build.apply_in_order(ctx.clone, [(landed_change.base, landed_change.head) for landed_change in every], onto)
+    for landed_change, (was, tree) in zip(every, trees, strict=True):
         if isinstance(tree, build.Conflict):
-            raise CommandFailed(replies.pick_conflicts(span, every, tree.paths, command))
+            raise CommandFailed(replies.pick_conflicts(landed_change, every, tree.paths, command))
         if tree != was:
-            text, first = provenance.pick_message(span), span.written[0]
+            text, first = provenance.pick_message(landed_change), landed_change.written[0]
             head = build.commit(
                 ctx.clone, tree, [head], text, ctx.overview.committer, issued.at, first.author, first.authored_at
             )
-            taken.append(span)
+            taken.append(landed_change)
     return head, taken
 
 

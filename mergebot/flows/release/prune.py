@@ -71,7 +71,7 @@ def _delete(ctx: Writer, batch: Sequence[Spent]) -> str | None:
     except push.Moved:
         return "someone pushed to them meanwhile"
     except push.PushRejected as error:
-        if "denied" in str(error):
+        if error.lacks_access:
             raise MergebotError(f"GitHub said: {error} Pruning needs a token with write access.") from None
         return f"GitHub said: {error}"
     return None

@@ -16,13 +16,15 @@ def was_reverted(number: int) -> str:
 
 
 def pick_conflicts(
-    span: LandedCommits, every: Sequence[LandedCommits], paths: Sequence[str], command: CherryPick
+    landed_change: LandedCommits, every: Sequence[LandedCommits], paths: Sequence[str], command: CherryPick
 ) -> str:
     flag = "-m 1 " * any(len(each.landing.commit.parents) > 1 for each in every)
     shas = " ".join(sha for each in every for sha in each.shas)
-    text = conflicts(span.pull.number, command.onto, paths)
-    if span.landing.dependencies and not command.stack:
-        text += f" It landed on top of {pulls(span.landing.dependencies)}: add `--stack` to take the whole stack."
+    text = conflicts(landed_change.pull.number, command.onto, paths)
+    if landed_change.landing.dependencies and not command.stack:
+        text += (
+            f" It landed on top of {pulls(landed_change.landing.dependencies)}: add `--stack` to take the whole stack."
+        )
     return f"{text} To resolve it yourself, on a branch of your own: {code(f'git cherry-pick -x {flag}{shas}', 9000)}"
 
 
@@ -34,7 +36,7 @@ def _why(command: CherryPick) -> str:
 def pick_description(
     original: Pull, taken: Sequence[LandedCommits], issued: IssuedCommand, command: CherryPick
 ) -> tuple[str, str]:
-    numbers = pulls(span.pull.number for span in taken)
+    numbers = pulls(landed_change.pull.number for landed_change in taken)
     intro = f"Takes {numbers} to {code(command.onto)}, as {code(issued.by)} asked in {issued.comment.url}"
     return f"[{command.onto}] {original.title}", f"{intro}\n\n{_why(command)}\n\n{provenance.source_lines(taken)}"
 

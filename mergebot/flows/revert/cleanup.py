@@ -88,9 +88,9 @@ def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict
         replaced = [successors[n].number for n in below if n in successors and successors[n].number != n]
         return replies.reopened(replaced, ghstack_prefix(pull) is not None, ctx.handle)
     try:
-        span = landed_commits.span_of(ctx, undone.landing)
+        landed_change = landed_commits.commits_of_landing(ctx, undone.landing)
         base, onto = _footing(below, successors) or (trunk, tip)
-        successors[pull.number] = reland.propose(ctx, span, undone.revert, base, onto)
+        successors[pull.number] = reland.propose(ctx, landed_change, undone.revert, base, onto)
     except CommandFailed as error:
         return replies.no_reland(str(error), undone.revert.sha)
     except ApiRefused as error:

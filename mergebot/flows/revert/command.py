@@ -68,7 +68,7 @@ def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
     if late := _landed_since(ctx, issued, trunk, every):
         raise CommandFailed(replies.landed_since(late))
     ctx.threads([each.pull for each in every])
-    top_first = [landed_commits.span_of(ctx, each) for each in reversed(every)]
+    top_first = [landed_commits.commits_of_landing(ctx, each) for each in reversed(every)]
     _check_protection(ctx, issued, command, trunk.name, top_first)
     top = _build(ctx, issued, command, trunk, top_first)
     if not ctx.is_fresh:
@@ -96,7 +96,9 @@ def _check_protection(
         raise CommandFailed(replies.needs_maintainer(trunk))
     if unsigned := signature_blocker(ctx, trunk):
         raise CommandFailed(f"{unsigned.reason} {unsigned.remedy}")
-    messages = [provenance.revert_message(span, issued, command, ctx.repo).rstrip("\n") for span in top_first]
+    messages = [
+        provenance.revert_message(landed_change, issued, command, ctx.repo).rstrip("\n") for landed_change in top_first
+    ]
     for rule in protection.patterns:
         for text in messages if rule.part == "message" else [signing.committer(ctx).email]:  # it is the author too
             if not rule.allows(text):
@@ -133,24 +135,30 @@ def _build(
 ) -> str:
     """Builds the reverts and gives the last. A change that is already gone still gets one, as the revert's record."""
     parent = trunk.tip
-    trees = build.apply_in_order(ctx.clone, [(span.head, span.base) for span in top_first], trunk.tip)
-    for span, (_, tree) in zip(top_first, trees, strict=True):
+    trees = build.apply_in_order(
+        ctx.clone, [(landed_change.head, landed_change.base) for landed_change in top_first], trunk.tip
+    )
+    for landed_change, (_, tree) in zip(top_first, trees, strict=True):
         if isinstance(tree, build.Conflict):
             ours = {sha for landed in top_first for sha in landed.shas}
             # A later rename puts the conflict under a path that the change never had.
-            touched = [*tree.paths[:100], *_gone(ctx, span, trunk)[:100]]
-            later = history.log(ctx.clone, "--first-parent", trunk.tip, f"^{span.head}", paths=touched)
+            touched = [*tree.paths[:100], *_gone(ctx, landed_change, trunk)[:100]]
+            later = history.log(ctx.clone, "--first-parent", trunk.tip, f"^{landed_change.head}", paths=touched)
             in_the_way = [commit for commit in reversed(later) if commit.sha not in ours]
             raise CommandFailed(
-                replies.revert_conflicts(span, top_first, tree.paths, in_the_way, _IN_THE_WAY, ctx.repo)
+                replies.revert_conflicts(landed_change, top_first, tree.paths, in_the_way, _IN_THE_WAY, ctx.repo)
             )
-        parent = signing.trunk_commit(ctx, tree, parent, provenance.revert_message(span, issued, command, ctx.repo))
+        parent = signing.trunk_commit(
+            ctx, tree, parent, provenance.revert_message(landed_change, issued, command, ctx.repo)
+        )
     return parent
 
 
-def _gone(ctx: Reader, span: LandedCommits, trunk: Trunk) -> list[str]:
-    deleted = {edit.path for edit in history.edits(ctx.clone, span.head, trunk.tip) if not int(edit.modes[1])}
-    return [edit.path for edit in history.edits(ctx.clone, span.base, span.head) if edit.path in deleted]
+def _gone(ctx: Reader, landed_change: LandedCommits, trunk: Trunk) -> list[str]:
+    deleted = {edit.path for edit in history.edits(ctx.clone, landed_change.head, trunk.tip) if not int(edit.modes[1])}
+    return [
+        edit.path for edit in history.edits(ctx.clone, landed_change.base, landed_change.head) if edit.path in deleted
+    ]
 
 
 def unfinished(ctx: Reader, commits: Sequence[Logged]) -> list[int]:

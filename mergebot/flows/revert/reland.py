@@ -14,24 +14,24 @@ from mergebot.git import build
 from mergebot.replies import common
 
 
-def propose(ctx: Writer, span: LandedCommits, revert: Commit, base: str, onto: str) -> Pull:
+def propose(ctx: Writer, landed_change: LandedCommits, revert: Commit, base: str, onto: str) -> Pull:
     """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CommandFailed."""
-    original = span.pull
+    original = landed_change.pull
     branch = reland_branch(original, revert)
     pull = relands.find_bot_pull(ctx, branch)
     if pull is None:
         ctx.clone.fetch([onto])
         was = build.tree_of(ctx.clone, onto)
-        tree = build.apply(ctx.clone, span.base, span.head, was)
+        tree = build.apply(ctx.clone, landed_change.base, landed_change.head, was)
         if isinstance(tree, build.Conflict):
             raise CommandFailed(common.conflicts(original.number, base, tree.paths))
         if tree == was:
             raise CommandFailed(common.has_already(base, [original.number]))
-        text, first = provenance.reland_message(span, ctx.repo), span.written[0]
+        text, first = provenance.reland_message(landed_change, ctx.repo), landed_change.written[0]
         committer = ctx.overview.committer
         head = build.commit(
             ctx.clone, tree, [onto], text, committer, revert.committed_at, first.author, first.authored_at
         )
-        pull = bot_pulls.create(ctx, branch, head, base, *replies.reland_description(span, revert.sha))
+        pull = bot_pulls.create(ctx, branch, head, base, *replies.reland_description(landed_change, revert.sha))
     bot_pulls.adopt(ctx, pull, original)
     return pull

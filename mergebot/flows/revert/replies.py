@@ -34,12 +34,12 @@ def locked(trunk: str) -> str:
     return f"{code(trunk)} is read-only by the rule `lock_branch`. Have an admin unlock it, and ask again."
 
 
-def breaks_pattern(trunk: str, rule: CommitPattern, text: str, spans: Sequence[LandedCommits]) -> str:
+def breaks_pattern(trunk: str, rule: CommitPattern, text: str, landed_changes: Sequence[LandedCommits]) -> str:
     test = f"{'must not match' if rule.negate else 'must match'} {code(f'{rule.operator}: {rule.pattern}')}"
     remedy = "Reword the reason if that helps" if rule.part == "message" else "Set the bot's `MERGEBOT_COMMITTER`"
     return (
         f"On {code(trunk)}, a commit's {rule.part} {test}, and the revert's would be {code(text)}. "
-        f"{remedy}, have an admin change the rule, or revert it yourself: {_revert_by_hand(spans)}"
+        f"{remedy}, have an admin change the rule, or revert it yourself: {_revert_by_hand(landed_changes)}"
     )
 
 
@@ -53,14 +53,14 @@ def landed_since(numbers: Sequence[int]) -> str:
 
 
 def revert_conflicts(
-    span: LandedCommits,
+    landed_change: LandedCommits,
     every: Sequence[LandedCommits],
     paths: Sequence[str],
     later: Sequence[Commit],
     most: int,
     repo: Repo,
 ) -> str:
-    parts = [f"The revert of #{span.pull.number} conflicts in {codes(paths, 20)}."]
+    parts = [f"The revert of #{landed_change.pull.number} conflicts in {codes(paths, 20)}."]
     if later:
         rows = [f"- {commit_link(each.sha, repo)} {code(each.message.partition(chr(10))[0], 120)}" for each in later]
         more = [f"- and {len(rows) - most} more"] if len(rows) > most else []
@@ -112,8 +112,8 @@ def no_reland(why: str, revert: str) -> str:
     )
 
 
-def reland_description(span: LandedCommits, revert: str) -> tuple[str, str]:
-    original = span.pull
+def reland_description(landed_change: LandedCommits, revert: str) -> tuple[str, str]:
+    original = landed_change.pull
     intro = f"Relands #{original.number}, which {revert} reverted."
     # In the bot's name, a mention would notify people again, and teams that its writer could not reach.
     text = _CODE_OR_MENTION.sub(

@@ -54,7 +54,7 @@ def _trunk_of(ctx: Reader, pull: Pull) -> Trunk:
     return trunk
 
 
-def span_of(ctx: Reader, landing: Landing) -> LandedCommits:
+def commits_of_landing(ctx: Reader, landing: Landing) -> LandedCommits:
     """Raises CommandFailed if it is not clear which commits are the pull request's."""
     pull, commit = ctx.pull(landing.pull), landing.commit
     if not commit.parents:

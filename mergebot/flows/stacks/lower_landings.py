@@ -206,7 +206,7 @@ class StackPast:
         if commit.sha != pull.merge_commit or len(commit.parents) != 1 or message.numbered_in_subject(commit.message):
             return None
         try:
-            earlier = landed_commits.span_of(self.ctx, landing).shas[:-1]
+            earlier = landed_commits.commits_of_landing(self.ctx, landing).shas[:-1]
         except landed_commits.CommandFailed:
             return None
         return ledger.revert_of_any(self.ctx.clone, self.ctx.repo, self.tip, pull, earlier)
