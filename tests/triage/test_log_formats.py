@@ -1,4 +1,5 @@
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -340,8 +341,8 @@ def test_the_same_crash_in_googletest_is_excused_but_not_in_another_test():
 
 @pytest.mark.parametrize(("example", "failure"), [(0, "BROKEN /a: gone\n"), (1, "BROKEN /a\n  gone\n")])
 def test_the_manuals_examples_work(example, failure, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "log-formats.md").read_text(encoding="utf-8")
-    code, names = re.findall(r"(?s)```python\n(.*?)```", manual)[example], dict(vars(format))
+    manual = (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text(encoding="utf-8").partition("a log format\n")[2]
+    code, names = textwrap.dedent(re.findall(r"(?s)```python\n(.*?)```", manual)[example]), dict(vars(format))
     exec(code if example else f"Links = {code}", names)
     rules = [(names["Links"], rule) for rule in names["Links"].rules()]
     monkeypatch.setattr(steps, "_CUES", Cues([rule.cues for _, rule in rules]))

@@ -1,5 +1,6 @@
 """Clean-up after a landing. Each step is redone from what is observed, so it may stop anywhere."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -19,6 +20,8 @@ from mergebot.git import ledger, unlanded
 from mergebot.github import writes
 from mergebot.github.writes import Write
 from mergebot.replies.body import body
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,7 @@ def finish_squash(ctx: Writer, sha: str, issued: IssuedCommand, decision: Decisi
     ctx.forget(seen.number)
     now = replace(ctx.pull(seen.number), is_open=False)  # GitHub's reads can lag
     if now.base_branch == seen.base_branch:
+        log.info("landed #%d on %s", seen.number, seen.base_branch)
         _conclude(ctx, [LandedPull(now, sha, late=last_instant.between(seen, now))], issued, decision)
     else:
         report_stray_merge(ctx, now, sha, issued)

@@ -49,7 +49,6 @@ def land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> Lan
     except ApiRefused as error:
         return Rejected(replies.rejected(stack.trunk, error.message))
     if squashed:
-        log.info("#%d: GitHub merged it as %s", decision.pull.number, squashed)
         cleanup.finish_squash(ctx, squashed, request.issued, decision)
     else:
         log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
