@@ -1,1 +1,10 @@
-"""The GitHub App: takes webhooks, stores them, and runs the same flows as the Action."""
+"""The GitHub App: takes webhooks, stores them, and runs the same flows as the Action.
+
+Read `main.application` first, which puts the parts together. An event then passes through them in this order:
+
+    webhook      checks its signature, and `deliveries` picks out what matters
+    intake       stores it as wake-ups, notes of where to look; `pace` says when they are due
+    inbox        keeps the wake-ups until their work is done, and says whose turn it is
+    scheduler    has DBOS run one job at a time for each repository, on any server
+    jobs         runs the flows on a repository's due wake-ups
+"""

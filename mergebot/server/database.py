@@ -11,8 +11,10 @@ from mergebot.core.text import one_line
 from mergebot.errors import MergebotError
 
 VERSION = 1  # of these tables, and of the arguments of stored jobs
-LOCKS = 0x6D626F74  # the first key of our advisory locks on PostgreSQL
-_FORMS = "MERGEBOT_DATABASE_URL must look like sqlite:////path/to/mergebot.db or postgresql://USER:PASSWORD@HOST/NAME."
+LOCK_NAMESPACE = 0x6D626F74  # the first key of our advisory locks on PostgreSQL
+_URL_HELP = (
+    "MERGEBOT_DATABASE_URL must look like sqlite:////path/to/mergebot.db or postgresql://USER:PASSWORD@HOST/NAME."
+)
 
 _tables = sa.MetaData()
 schema = sa.Table("mergebot_schema", _tables, sa.Column("version", sa.Integer, primary_key=True, autoincrement=False))
@@ -54,26 +56,26 @@ checks = sa.Table(
 
 
 def connect(text: str) -> sa.Engine:
-    """Raises MergebotError, without the URL, which may hold a password."""
+    """Opens the database, and creates its tables if it is new. Errors leave out the URL, which may hold a password."""
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
-        raise MergebotError(_FORMS) from None
+        raise MergebotError(_URL_HELP) from None
     if url.get_backend_name() not in ("sqlite", "postgres", "postgresql") or url.database in (None, "", ":memory:"):
-        raise MergebotError(_FORMS)
+        raise MergebotError(_URL_HELP)
     if url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}":  # errors would show part of it
-        raise MergebotError(f"{_FORMS} Write an @ in the password as %40.")
+        raise MergebotError(f"{_URL_HELP} Write an @ in the password as %40.")
     try:
         engine = _sqlite(url) if url.get_backend_name() == "sqlite" else _postgres(url)
         with engine.begin() as db:
-            _migrate(db)
+            _create_or_check_tables(db)
     except (OSError, sa.exc.DBAPIError) as error:
-        raise MergebotError(f"Cannot open the database: {trouble(error)}. Check MERGEBOT_DATABASE_URL.") from None
+        raise MergebotError(f"Cannot open the database: {error_text(error)}. Check MERGEBOT_DATABASE_URL.") from None
     return engine
 
 
-def trouble(error: Exception) -> str:
-    """The driver's words, without the statement."""
+def error_text(error: Exception) -> str:
+    """Returns the driver's message, without the statement."""
     return one_line(str(getattr(error, "orig", error)), 300)
 
 
@@ -89,23 +91,23 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
-    patience = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
-    engine = sa.create_engine(url.set(drivername="postgresql+psycopg"), connect_args=patience, pool_pre_ping=True)
+    timeouts = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
+    engine = sa.create_engine(url.set(drivername="postgresql+psycopg"), connect_args=timeouts, pool_pre_ping=True)
 
     @sa.event.listens_for(engine, "connect")
     def limit_locks(connection: Any, _: object) -> None:
-        """A machine that vanishes inside a transaction would hold its rows, and so all intake, for two hours."""
+        # A machine that vanishes inside a transaction would hold its rows, and so all intake, for two hours.
         connection.execute("SET idle_in_transaction_session_timeout = '15s'")
         connection.commit()
 
     return engine
 
 
-def _migrate(db: sa.Connection) -> None:
+def _create_or_check_tables(db: sa.Connection) -> None:
     if db.dialect.name == "sqlite":
         db.exec_driver_sql("BEGIN IMMEDIATE")
     else:
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCKS, 0)))  # servers may start together
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK_NAMESPACE, 0)))  # servers may start together
     schema.create(db, checkfirst=True)
     found = db.scalar(sa.select(schema.c.version))
     if found is None:
@@ -119,5 +121,5 @@ def _migrate(db: sa.Connection) -> None:
 
 
 def insert(dialect: str, table: sa.Table) -> Any:
-    """An INSERT that has the ON CONFLICT clauses."""
+    """Makes an INSERT that has the ON CONFLICT clauses."""
     return (sqlite if dialect == "sqlite" else postgresql).insert(table)

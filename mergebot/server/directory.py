@@ -16,6 +16,8 @@ from mergebot.server.services import Installed
 
 @dataclass(frozen=True)
 class RepoEntry:
+    """What a job needs to know of its repository."""
+
     repo: Repo
     installation: int
     heard_at: float
@@ -57,7 +59,7 @@ class Directory:
         self._set(repos.c.subject == subject, swept_at=started.timestamp())
 
     def note_rate_limit(self, installation: int, seconds: float) -> None:
-        """The quota is the installation's, and GitHub bans an App that keeps trying."""
+        """Pauses the whole installation: the quota is shared, and GitHub bans an App that keeps trying."""
         self._set(repos.c.installation == installation, limited_until=time.time() + seconds)
 
     def _set(self, which: sa.ColumnElement[bool], **values: float) -> None:
@@ -65,46 +67,47 @@ class Directory:
             db.execute(repos.update().where(which).values(values))
 
     def set_installations(self, ids: Collection[int], listed_at: float) -> None:
-        subjects = [inbox.installation_subject(each) for each in ids]
+        """Stores a listing of the App's installations, and drops the repositories of any other."""
+        subjects = [inbox.installation_subject(id_) for id_ in ids]
         with self._engine.begin() as db:
-            _drop(db, repos.c.installation.not_in(ids), listed_at)
+            _drop_unlisted(db, repos.c.installation.not_in(ids), listed_at)
             gone = wakes.c.subject.startswith("installation:"), wakes.c.subject.not_in(subjects)
             db.execute(wakes.delete().where(*gone, wakes.c.heard_at <= listed_at))
-            inbox.enrol(db, subjects)
+            inbox.start_sweeping(db, subjects)
 
     def set_repositories(self, installation: int, listed: Sequence[Listed], listed_at: float) -> None:
-        """What was heard after `listed_at`, when the listing began, is newer than the listing and stands."""
+        """Stores a listing that began at `listed_at`. What a webhook said after that is newer, and stands."""
         rows = {
-            inbox.repo_subject(each.id): {
-                "subject": inbox.repo_subject(each.id),
-                "owner": each.repo.owner,
-                "name": each.repo.name,
+            inbox.repo_subject(found.id): {
+                "subject": inbox.repo_subject(found.id),
+                "owner": found.repo.owner,
+                "name": found.repo.name,
                 "installation": installation,
-                "private_at": listed_at if each.is_private else None,
+                "private_at": listed_at if found.is_private else None,
             }
-            for each in listed
+            for found in listed
         }
         with self._engine.begin() as db:
             if rows:
                 add = insert(db.dialect.name, repos)
-                news = {name: add.excluded[name] for name in ("owner", "name", "installation")}
-                news["private_at"] = sa.case(
+                changes = {name: add.excluded[name] for name in ("owner", "name", "installation")}
+                changes["private_at"] = sa.case(
                     (repos.c.private_at > listed_at, repos.c.private_at), else_=add.excluded.private_at
                 )
-                upsert = add.on_conflict_do_update(index_elements=[repos.c.subject], set_=news)
+                upsert = add.on_conflict_do_update(index_elements=[repos.c.subject], set_=changes)
                 db.execute(upsert, [rows[subject] for subject in sorted(rows)])
-            _drop(db, (repos.c.installation == installation) & repos.c.subject.not_in(list(rows)), listed_at)
-            inbox.enrol(db, rows)
+            _drop_unlisted(db, (repos.c.installation == installation) & repos.c.subject.not_in(list(rows)), listed_at)
+            inbox.start_sweeping(db, rows)
 
     def drop_wakes(self, subject: str) -> None:
-        """Of a repository that is gone."""
+        """Deletes the wake-ups of a repository that is gone."""
         known = sa.exists().where(repos.c.subject == subject)
         with self._engine.begin() as db:
             db.execute(wakes.delete().where(wakes.c.subject == subject, ~known))
 
 
-def _drop(db: sa.Connection, unlisted: sa.ColumnElement[bool], listed_at: float) -> None:
-    """A listing can lag, or skip a row between pages. So a repository that may hold a command is only hidden."""
+def _drop_unlisted(db: sa.Connection, unlisted: sa.ColumnElement[bool], listed_at: float) -> None:
+    """Forgets unlisted repositories. One that may hold a command is only hidden: a listing can lag, or skip a row."""
     db.execute(repos.update().where(unlisted).values(private_at=listed_at))
-    commanded = sa.select(wakes.c.subject).where(wakes.c.kind == "threads")
-    db.execute(repos.delete().where(unlisted, repos.c.heard_at < listed_at, repos.c.subject.not_in(commanded)))
+    may_hold_command = sa.select(wakes.c.subject).where(wakes.c.kind == "threads")
+    db.execute(repos.delete().where(unlisted, repos.c.heard_at < listed_at, repos.c.subject.not_in(may_hold_command)))

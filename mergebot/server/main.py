@@ -9,22 +9,19 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Mapping
 
-import sqlalchemy as sa
 import uvicorn
-from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from mergebot.errors import MergebotError
 from mergebot.git import clone
 from mergebot.github.app import App
-from mergebot.server import database, logs, pages
+from mergebot.server import chores, database, logs, monitoring, pages, running_checks
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
 from mergebot.server.directory import Directory
 from mergebot.server.inbox import Inbox
+from mergebot.server.intake import Intake
 from mergebot.server.jobs import Jobs
 from mergebot.server.metrics import Metrics
 from mergebot.server.scheduler import Scheduler
@@ -61,23 +58,31 @@ def serve(environ: Mapping[str, str], host: str, port: int) -> None:
 
 
 def application(environ: Mapping[str, str]) -> Starlette:
-    """Jobs run during its lifespan. A process can have only one at a time. Raises MergebotError on a bad setting."""
+    """Builds the web application, which runs jobs for as long as it is served.
+
+    A process can have only one at a time. Raises MergebotError on a bad setting.
+    """
     config = Config.read(environ)
     app = App(config.environment, config.app_id, config.private_key)
-    clone.version()
+    clone.version()  # refuses to start if git is missing or too old
     engine = database.connect(config.database_url)
     inbox, directory = Inbox(engine), Directory(engine, config.environment.server)
     cache, metrics = Cache(config.environment, config.cache_bytes), Metrics(inbox, app)
     jobs = Jobs(config, app, inbox, directory, cache, metrics)
     services = Services(config.environment, environ, directory.installed, app.client_for, jobs.callbacks.append)
-    routes = [*_routes(Webhook(config.webhook_secret, inbox, metrics), inbox, metrics), *pages.routes(services)]
+    webhook = Webhook(config.webhook_secret, Intake(engine), metrics)
+    routes = [
+        Route("/webhook", webhook.receive, methods=["POST"]),
+        *monitoring.routes(inbox, metrics),
+        *pages.routes(services),
+    ]
     scheduler = Scheduler(engine, inbox, jobs.run, config.workers)
 
     def start() -> None:
         inbox.sweep_everything()
         scheduler.start()
-        scheduler.every(600, cache.prune)
-        scheduler.every(600, inbox.forget_old_checks)
+        chores.repeat("Pruning the cache", 600, cache.prune, until=scheduler.stopping)
+        chores.repeat("Forgetting old checks", 600, lambda: running_checks.forget_old(engine), until=scheduler.stopping)
 
     @contextlib.asynccontextmanager
     async def lifespan(web: Starlette) -> AsyncIterator[None]:
@@ -99,17 +104,3 @@ def listen(host: str, port: int) -> socket.socket:
         raise MergebotError(f"Cannot listen on {host}:{port}: {error.strerror}. Change --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # asyncio sets it only on sockets that it made
     return listener
-
-
-def _routes(webhook: Webhook, inbox: Inbox, metrics: Metrics) -> list[Route]:
-    # Pages may fill Starlette's threads while they wait for GitHub, so these use asyncio's own.
-    async def health(request: Request) -> Response:
-        try:
-            return JSONResponse({"pending": await asyncio.to_thread(inbox.pending)})
-        except sa.exc.SQLAlchemyError:
-            return JSONResponse({"error": "The database is not answering."}, 503)
-
-    async def figures(request: Request) -> Response:
-        return Response(await asyncio.to_thread(metrics.text), media_type=CONTENT_TYPE_LATEST)
-
-    return [Route("/webhook", webhook.receive, methods=["POST"]), Route("/healthz", health), Route("/metrics", figures)]

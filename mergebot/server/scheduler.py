@@ -1,10 +1,17 @@
 """Runs jobs through DBOS: one at a time for each subject, on any server, and again if that server dies.
 
-A job's only argument is its subject. What to do is in the inbox, so an event that comes mid-run is not lost when
-DBOS turns a second job away: its row is still due when the first has ended.
+DBOS decides where a job runs, and the inbox decides when. DBOS has its own means for "when", but they do not fit:
+
+- Arguments. A job's only argument is its subject. DBOS turns away a second job for a subject, and would drop an event
+  that came mid-job with it. In the inbox that event is still due when the first job has ended.
+- Priorities. A queued job's priority cannot be raised, and at start-up every repository would have a sweep queued.
+  A command would wait for that sweep's turn.
+- Retries. A job that waits to retry keeps its subject, so a new command would wait with it, for up to 15 minutes.
+- Delays. DBOS looks for delayed jobs once a second, and the last check must be acted on sooner than that.
+- Schedules. They are cron lines, which cannot say "500 s after this repository's last sweep". They also run on any one
+  server, while dispatching, taking over and pruning the cache must run on each.
 """
 
-import contextlib
 import logging
 import threading
 from collections.abc import Callable
@@ -12,26 +19,24 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, SetEnqueueOptions
-from dbos import error as dbos_error
 
-from mergebot.server import database, presence
+from mergebot.server import chores, database, presence
 from mergebot.server.inbox import Inbox
 
 log = logging.getLogger(__name__)
-GRACE = 20  # seconds that running jobs get to finish at a stop
 _QUEUE = "jobs"
-_POLL = 0.1
-_HISTORY = timedelta(minutes=10)
+_GRACE_SECONDS = 20  # for running jobs to finish at a stop
+_KEEP_ENDED_JOBS = timedelta(minutes=10)
 
 
 class Scheduler:
-    """One for each process, since DBOS is global."""
+    """A process can have only one, since DBOS is global."""
 
     def __init__(self, engine: sa.Engine, inbox: Inbox, run: Callable[[str], None], workers: int) -> None:
         self._inbox, self._workers = inbox, workers
         self._presence = presence.announce(engine)
-        self._stopping = threading.Event()
-        self._running: set[object] = set()
+        self.stopping = threading.Event()
+        self._running: set[object] = set()  # kept here, because a stop must not wait for a database that is down
         DBOS(
             config={
                 "name": "mergebot",
@@ -49,7 +54,7 @@ class Scheduler:
         def job(subject: str) -> None:
             self._running.add(ticket := object())
             try:
-                if not self._stopping.is_set():
+                if not self.stopping.is_set():
                     run(subject)
             finally:
                 self._running.discard(ticket)
@@ -58,65 +63,50 @@ class Scheduler:
 
     def start(self) -> None:
         DBOS.launch()
-        self._queue = DBOS.register_queue(
+        DBOS.register_queue(
             _QUEUE,
             worker_concurrency=self._workers,
             partition_concurrency=1,
             polling_interval_sec=0.5,  # for what other servers queue; `_dispatch` wakes it sooner
             on_conflict="always_update",
         )
-        self.every(_POLL, self._dispatch)
-        self.every(1, self._take_over)
-        self.every(60, self._forget_history)
+        chores.repeat("Dispatching jobs", 0.1, self._dispatch, until=self.stopping)
+        chores.repeat("Taking over jobs", 1, self._take_over, until=self.stopping)
+        chores.repeat("Deleting ended jobs", 60, _delete_ended_jobs, until=self.stopping)
 
-    def every(self, seconds: float, chore: Callable[[], None]) -> None:
-        """Now, and then again until the server stops, whatever it raises."""
-
-        def repeat() -> None:
-            pause = 0.0
-            while not self._stopping.wait(pause):
-                try:
-                    chore()
-                    pause = seconds
-                except Exception as error:
-                    pause = max(seconds, 2)
-                    if isinstance(error, sa.exc.DBAPIError):
-                        log.error("The database is not answering: %s", database.trouble(error))
-                    elif not self._stopping.is_set():
-                        log.exception("%s failed.", chore.__name__)
-
-        threading.Thread(target=repeat, name=chore.__name__, daemon=True).start()
+    def stop(self) -> bool:
+        """Returns whether every running job has finished. The others are taken over once this process has ended."""
+        self.stopping.set()
+        DBOS.destroy(workflow_completion_timeout_sec=_GRACE_SECONDS if self._running else 0)
+        return not self._running
 
     def _dispatch(self) -> None:
+        """Queues a job for the first due subjects. Few wait in DBOS, so that a command has few to wait behind."""
         if not (due := self._inbox.due_subjects()):
             return
         jobs = DBOS.list_queued_workflows(queue_name=_QUEUE, load_input=False, load_output=False)
-        busy = {each.queue_partition_key for each in jobs}
-        # Few wait in DBOS, which picks at random: so a command goes ahead of a thousand start-up sweeps.
-        room = self._workers - sum(each.status == "ENQUEUED" for each in jobs)
-        for subject in [each for each in due if each not in busy][: max(room, 0)]:
-            with (
-                contextlib.suppress(dbos_error.DBOSQueueDeduplicatedError),  # another server was first
-                SetEnqueueOptions(queue_partition_key=subject, deduplication_id=subject),
+        busy = {job.queue_partition_key for job in jobs}
+        room = max(0, self._workers - sum(job.status == "ENQUEUED" for job in jobs))
+        for subject in [subject for subject in due if subject not in busy][:room]:
+            # If another server was first, DBOS keeps that job and queues none.
+            with SetEnqueueOptions(
+                queue_partition_key=subject, deduplication_id=subject, duplication_policy="return-existing"
             ):
-                self._queue.enqueue(self._job, subject)
+                DBOS.enqueue_workflow(_QUEUE, self._job, subject)
         DBOS.wake_queue(_QUEUE)
 
     def _take_over(self) -> None:
+        """Has DBOS queue again the jobs of servers that have died."""
         self._presence.renew()
         running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        owners = {each.executor_id for each in running if each.executor_id}
-        if dead := [owner for owner in owners if self._presence.is_dead(owner)]:
+        servers = {job.executor_id for job in running if job.executor_id}
+        if dead := [server for server in servers if self._presence.is_dead(server)]:
             log.warning("Taking over %d jobs from a server that has stopped.", len(DBOS.recover_workflows(dead)))
 
-    def _forget_history(self) -> None:
-        ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-        before = (datetime.now(UTC) - _HISTORY).isoformat()
-        while old := DBOS.list_workflows(status=ended, end_time=before, limit=500, load_input=False, load_output=False):
-            DBOS.delete_workflows([each.workflow_id for each in old])
 
-    def stop(self) -> bool:
-        """Whether every running job has finished. The others are taken over once this process has ended."""
-        self._stopping.set()
-        DBOS.destroy(workflow_completion_timeout_sec=GRACE if self._running else 0)
-        return not self._running
+def _delete_ended_jobs() -> None:
+    """Keeps the database small. By itself, DBOS keeps every job for ever."""
+    ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+    before = (datetime.now(UTC) - _KEEP_ENDED_JOBS).isoformat()
+    while old := DBOS.list_workflows(status=ended, end_time=before, limit=500, load_input=False, load_output=False):
+        DBOS.delete_workflows([job.workflow_id for job in old])

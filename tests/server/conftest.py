@@ -11,6 +11,7 @@ from mergebot.server.cache import Cache
 from mergebot.server.config import Config
 from mergebot.server.directory import Directory
 from mergebot.server.inbox import Inbox
+from mergebot.server.intake import Intake
 from mergebot.server.jobs import Jobs
 from mergebot.server.metrics import Metrics
 
@@ -43,18 +44,20 @@ class Worker:
         self.app = App(config.environment, config.app_id, config.private_key)
         self.engine = database.connect(database_url)
         self.inbox, self.directory = Inbox(self.engine), Directory(self.engine, sandbox.url)
+        self.intake = Intake(self.engine)
         self.metrics = Metrics(self.inbox, self.app)
         cache = Cache(config.environment, config.cache_bytes)
         self.jobs = Jobs(config, self.app, self.inbox, self.directory, cache, self.metrics)
         self.skipped, ticks = 0, itertools.count(time.time(), 1e-5)
         clock = SimpleNamespace(time=lambda: next(ticks) + self.skipped, monotonic=time.monotonic)
-        for module in ("inbox", "directory", "jobs"):
+        for module in ("inbox", "intake", "running_checks", "directory", "jobs"):
             monkeypatch.setattr(f"mergebot.server.{module}.time", clock)
         monkeypatch.setattr("mergebot.github.client.BACKOFF", (0, 0, 0))
 
     def hear(self, events=None):
         events = server_rig.take_events(self.sandbox) if events is None else events
-        self.inbox.store([found for each in events if (found := deliveries.read(each.id, each.name, each.payload))])
+        read = [deliveries.read(event.id, event.name, event.payload) for event in events]
+        self.intake.store([delivery for delivery in read if delivery])
 
     def work(self, after=0.2):
         """Runs what is due that many seconds from now, and whatever that makes due. Returns the subjects."""

@@ -17,7 +17,7 @@ from mergebot.errors import MergebotError
 from mergebot.sandbox import Sandbox, Scenario
 from mergebot.sandbox.hub import Event, app_key_pem
 from mergebot.server.main import application
-from mergebot.server.webhook import LARGEST
+from mergebot.server.webhook import LARGEST_BODY
 
 MERGE = "@mergebot merge"
 
@@ -122,12 +122,12 @@ def test_a_signed_body_that_is_no_event_does_no_harm(server, body, status):
 
 def test_a_body_over_the_limit_is_refused_without_being_held(server):
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
-        connection.sendall(b"POST /webhook HTTP/1.1\r\nHost: bot\r\nContent-Length: %d\r\n\r\n" % (LARGEST + 1))
+        connection.sendall(b"POST /webhook HTTP/1.1\r\nHost: bot\r\nContent-Length: %d\r\n\r\n" % (LARGEST_BODY + 1))
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     chunks = iter([b" " * 2**20] * 25 + [b" "])  # of no stated length
     assert server.request("/webhook", chunks, signed(b""))[0] == 413
-    largest = json.dumps({"zen": "x" * (LARGEST - 11)}).encode()
-    assert len(largest) == LARGEST and server.request("/webhook", largest, signed(largest, "ping"))[0] == 200
+    largest = json.dumps({"zen": "x" * (LARGEST_BODY - 11)}).encode()
+    assert len(largest) == LARGEST_BODY and server.request("/webhook", largest, signed(largest, "ping"))[0] == 200
 
 
 def test_a_second_server_on_one_sqlite_file_is_refused(server):
