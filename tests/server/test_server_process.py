@@ -8,6 +8,7 @@ import signal
 import socket
 import sqlite3
 import threading
+import time
 
 import pytest
 
@@ -16,8 +17,10 @@ from benchmarks.soak import soak
 from mergebot.errors import MergebotError
 from mergebot.sandbox import Sandbox, Scenario
 from mergebot.sandbox.hub import Event, app_key_pem
+from mergebot.server import database, inbox
 from mergebot.server.main import application
 from mergebot.server.webhook import LARGEST_BODY
+from tests.conftest import ROOT
 
 MERGE = "@mergebot merge"
 
@@ -70,8 +73,8 @@ def test_a_command_in_a_review_lands_once_and_is_logged_and_counted(server):
     assert [server.post(event) for _ in range(3)] == [202] * 3
     server.settle()
     assert world.landed() == [pull] and len(world.bot_comments(pull)) == 1
-    [landing] = [line for line in server.log() if line["message"] == "landed #1 on main" and "gale" in line["repo"]]
-    assert event.id in landing["deliveries"]
+    [asked] = [line for line in server.log() if line["message"] == "#1: merge from bob" and "gale" in line["repo"]]
+    assert event.id in asked["deliveries"]
     assert server.metric("mergebot_time_to_land_seconds_count") >= 1
     assert server.metric('mergebot_verdicts_total{verdict="passed"}') >= 1
     assert server.metric('mergebot_api_quota_remaining{resource="core"}') == 5000
@@ -142,13 +145,13 @@ def test_a_job_outlives_sigkill_and_gets_to_finish_after_sigterm(server):
     with stalled(server.sandbox, lambda sent: b"durable" in sent.body) as reached:
         assert server.post(event) == 202 and reached.wait(60)
         server.kill()
-    database = sqlite3.connect(server.folder / "state/mergebot/mergebot.db", isolation_level=None, timeout=60)
-    assert database.execute("UPDATE workflow_status SET created_at = 1 WHERE status = 'SUCCESS'").rowcount
+    db = sqlite3.connect(server.folder / "state/mergebot/mergebot.db", isolation_level=None, timeout=60)
+    assert db.execute("UPDATE workflow_status SET created_at = 1 WHERE status = 'SUCCESS'").rowcount
     with stalled(server.sandbox, "durable/pulls/1/merge") as reached:
         server.start()
         assert reached.wait(60)
         old_jobs = "SELECT 1 FROM workflow_status WHERE created_at = 1"
-        until(lambda: not database.execute(old_jobs).fetchall(), "old history to be deleted")
+        until(lambda: not db.execute(old_jobs).fetchall(), "old history to be deleted")
         server.ready().process.send_signal(signal.SIGTERM)
 
         def is_closed():
@@ -159,6 +162,47 @@ def test_a_job_outlives_sigkill_and_gets_to_finish_after_sigterm(server):
     assert server.process.wait(60) == 0 and server.log()[-1]["message"] == "stopped"
     assert world.landed() == [pull] and "Merged" in pull.label_names
     assert any(event.id in line.get("deliveries", ()) for line in server.log())
+
+
+def test_a_command_goes_ahead_of_a_thousand_start_up_sweeps(sandbox, database_url, tmp_path):
+    world, engine = Scenario(sandbox), database.connect(database_url)
+    with engine.begin() as db:  # of repositories that are gone, so their jobs end at once
+        inbox.start_sweeping(db, [inbox.repo_subject(id_) for id_ in range(1, 1001)])
+    engine.dispose()
+    _, event = command(world)
+    with (
+        Server(sandbox, tmp_path / "server", MERGEBOT_DATABASE_URL=database_url, MERGEBOT_WORKERS="1") as server,
+        stalled(sandbox, lambda sent: b"widgets" in sent.body) as reached,
+    ):
+        until(lambda: server.ready().pending() < 1000, "the sweeps to begin")
+        assert server.post(event) == 202
+        before = server.pending()
+        assert reached.wait(60)  # its job now holds the only worker
+        assert before > 500 and before - server.pending() < 30
+
+
+def test_jobs_left_running_and_queued_by_950fd02_are_run(sandbox, database_url, tmp_path):
+    db = sqlite3.connect(database_url.removeprefix("sqlite:///"), isolation_level=None, timeout=60)
+    db.executescript((ROOT / "tests/data/server-950fd02.sql").read_text())
+    db.execute("UPDATE mergebot_wakes SET due_at = min(due_at, ?)", [time.time()])  # whatever this machine's date
+    stored = "SELECT name, subject, installation, delivery FROM mergebot_repos JOIN mergebot_wakes USING (subject)"
+    asked = []
+    for name, subject, installation_id, delivery in db.execute(f"{stored} WHERE kind = 'threads'").fetchall():
+        world = Scenario(sandbox, f"acme/{name}")
+        installation = world.hub.installation(world.repo)
+        world.repo.id, installation.id = inbox.id_in(subject), installation_id
+        asked.append((world, command(world)[0], delivery))
+    for node in (installation, *installation.repos):
+        sandbox.hub.keep(node)
+    unfinished = "SELECT status FROM workflow_status WHERE status != 'SUCCESS' ORDER BY status"
+    assert len(asked) == 3 and db.execute(unfinished).fetchall() == [("ENQUEUED",), ("PENDING",)]
+
+    with Server(sandbox, tmp_path / "server", MERGEBOT_DATABASE_URL=database_url) as server:
+        until(lambda: server.ready().pending() == 0, "the stored wake-ups")
+        until(lambda: not db.execute(unfinished).fetchall(), "every job to succeed")
+        obeyed = [line["deliveries"] for line in server.log() if line["message"] == "#1: merge from bob"]
+    for world, pull, delivery in asked:
+        assert world.landed() == [pull] and [delivery] in obeyed
 
 
 def test_a_server_outlives_a_restart_of_postgres_and_takes_over_from_a_dead_one(sandbox, postgres, tmp_path):

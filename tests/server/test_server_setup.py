@@ -67,6 +67,11 @@ def test_without_the_extra_it_says_how_to_install_it():
     assert done.returncode == 2 and "[server]" in done.stderr and "Traceback" not in done.stderr
 
 
+def test_pygithub_is_loaded_only_to_sign_in_as_the_app():
+    code = "import sys, mergebot.action, mergebot.cli; assert 'github' not in sys.modules; import mergebot.github.app"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'github' in sys.modules"], check=True)
+
+
 def test_a_key_on_one_line_works_and_a_key_of_another_app_is_explained(world):
     environment, key = Environment.read(world.sandbox.environment()), read_key(app_key_pem().replace("\n", "\\n"))
     assert App(environment, str(world.hub.app.id), key).installations() == [world.hub.installation(world.repo).id]
