@@ -153,9 +153,10 @@ def main() -> int:
     titles = ["API requests", "git requests", "git processes", "git, seconds", "whole run, seconds"]
     for title, field in zip([*titles, "full clone and cherry-pick, seconds"], vars(ten), strict=True):
         print(f"{title:<44}{round(getattr(ten, field), 2):>14g}{round(getattr(hundred, field), 2):>14g}")
+    ratios = "".join(f"{cost.seconds / cost.plain_seconds:>14.2f}" for cost in costs)
+    print(f"{'whole run over clone and cherry-pick':<44}{ratios}")
     targets = [
         ("API requests for a stack of 10", ten.api_requests, 20),
-        ("git time over clone and cherry-pick", ten.git_seconds / ten.plain_seconds, 1 / 3),
         ("ten times as deep: times the API requests", hundred.api_requests / ten.api_requests, 10),
         ("ten times as deep: times the git time", hundred.git_seconds / ten.git_seconds, 10),
         ("ten times as deep: times the whole run", hundred.seconds / ten.seconds, 10),

@@ -23,7 +23,7 @@ Verbs that change GitHub and do not run the bot (mergebot/sandbox/scenario.py):
     repo.rejected_branches, .closing_keywords, .allow_squash, .private;  hub.quota;  hub.app.permissions
     hub.rename(repo, "owner/name")  hub.private_mode
 
-Verbs that run the bot. Only the triggers of the workflow in deploy/ start a run: a comment with a mention, finished CI,
+Verbs that run the bot. Only the triggers of the bot's workflow start a run: a comment with a mention, finished CI,
 a push to trunk (the bot's own too) and the end of a freeze. After anything else, such as an edit, use sweep().
     say(x, body, by)  comment and deliver; returns what the bot wrote there meanwhile. Earlier events are dropped.
     settle()          deliver the events that wait, until there are none; returns what the bot wrote anywhere

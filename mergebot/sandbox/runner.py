@@ -10,7 +10,7 @@ SCHEDULE = Event("schedule", {"schedule": "17 * * * *"})
 
 
 def starts_a_run(event: Event) -> bool:
-    """The triggers and job condition of the workflow in deploy/, with any handle allowed."""
+    """The triggers and job condition of the bot's workflow, with any handle allowed."""
     payload, action = event.payload, event.payload.get("action")
     match event.name:
         case "issue_comment":

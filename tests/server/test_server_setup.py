@@ -116,7 +116,7 @@ def test_a_clone_that_is_always_busy_is_still_bounded(tmp_path, size, stays):
 
 
 def test_the_manifest_asks_for_what_the_tests_run_with_and_hears_what_matters(world):
-    manifest = json.loads((DEPLOY / "app-manifest.json").read_text())
+    manifest = json.loads((ROOT / "mergebot/github/app-manifest.json").read_text())
     assert manifest["default_permissions"] == world.hub.app.permissions
     pull = world.pull()
     world.status(pull, "build"), world.comment(pull, "Hello"), world.issue("A bug")

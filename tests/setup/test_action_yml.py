@@ -1,4 +1,4 @@
-"""action.yml and the workflow in deploy/, run by `act` on this host against the sandbox, and linted."""
+"""action.yml and the bot's workflow, run by `act` on this host against the sandbox, and linted."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-WORKFLOWS = [file for file in sorted(ROOT.glob("deploy/*.yml")) if "\njobs:" in file.read_text()]
+WORKFLOWS = [ROOT / "mergebot/setup/mergebot.yml"]
 
 
 def checkout(folder, workflow):

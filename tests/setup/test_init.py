@@ -280,7 +280,3 @@ def test_bad_input_writes_nothing(init, tmp_path):
     assert "out of the checkout" in init().err and not list((tmp_path / "elsewhere").iterdir())
     shutil.rmtree(".git")
     assert "Run this in a checkout" in init().err
-
-
-def test_the_workflow_to_copy_is_the_template():
-    assert (ROOT / "deploy/mergebot.yml").resolve() == (ROOT / "mergebot/setup/mergebot.yml").resolve()

@@ -1,1 +1,0 @@
-../mergebot/setup/mergebot.yml
