@@ -19,9 +19,9 @@ class Clock:
         self._offset += seconds
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Everything inside happens in one second."""
-        self._held = self.now()
+    def held(self, at: int | None = None) -> Iterator[None]:
+        """Everything inside happens in one second: this one, or `at`."""
+        self._held = at or self.now()
         try:
             yield
         finally:

@@ -1,0 +1,106 @@
+"""How GitHub's events reach the bot: as webhooks to the server, or as runs of the Action."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.busy.hour import HOUR, JOBS
+from benchmarks.server_rig import settings
+from mergebot.core.runs import DEFAULT_WORKFLOW
+from mergebot.core.workflows import expressions, files
+from mergebot.sandbox import PASSING, RUNNING, Scenario, checks
+from mergebot.sandbox.hub import Event
+from mergebot.sandbox.model import Suite
+from mergebot.sandbox.runner import SCHEDULE, Runner
+from mergebot.setup import workflow
+
+RUN_SECONDS = 30  # that a run of the Action holds its concurrency group
+SWEEP_AT = 17 * 60
+
+
+class Bot:
+    """The process of `bot.py`, which imports mergebot from `checkout`."""
+
+    def __init__(self, mode: str, checkout: Path, environ: Mapping[str, str]) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("bot.py")), mode],
+            env={"PATH": os.environ["PATH"], "PYTHONPATH": str(checkout), **environ},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def ask(self, **order: object) -> Any:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps(order), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+class ServerHost:
+    def __init__(self, world: Scenario, checkout: Path, folder: Path) -> None:
+        self._world, self.runs = world, 0
+        self.bot = Bot("server", checkout, settings(world.sandbox, folder))
+        self.bot.ask(now=world.clock.now(), start=True, events=[])
+
+    def deliver(self, second: int, events: Sequence[Event]) -> None:
+        sent = [(event.id, event.name, event.payload) for event in events]
+        self.runs += self.bot.ask(now=self._world.clock.now(), start=False, events=sent)
+
+
+class ActionHost:
+    """One run at a time and one pending. Each event that matches a trigger leaves a run on trunk's newest commit."""
+
+    def __init__(self, world: Scenario, checkout: Path, folder: Path) -> None:
+        self._world, self._runner, self.runs = world, Runner(world, folder), 0
+        self.bot = Bot("action", checkout, {})
+        parsed = files.parse(DEFAULT_WORKFLOW, self.bot.ask(workflows=list(JOBS)))
+        assert parsed
+        self._workflow = parsed
+        self._pending: tuple[Event, Suite] | None = None
+        self._running: tuple[int, Suite, bool] | None = None  # its end, and whether it succeeded
+        checks.report(self._new_run(SCHEDULE), {"mergebot": PASSING})
+
+    def deliver(self, second: int, events: Sequence[Event]) -> None:
+        if self._running and self._running[0] <= second:
+            checks.report(self._running[1], {"mergebot": PASSING if self._running[2] else checks.Result("failure")})
+            self._running = None
+        for event in filter(self._triggers, [*events, *[SCHEDULE] * (second % HOUR == SWEEP_AT)]):
+            run = self._new_run(event)
+            context = expressions.Partial(github=expressions.Partial(event_name=event.name, event=event.payload))
+            if expressions.holds(workflow.job(self._workflow).get("if"), context) is False:
+                checks.report(run, {"mergebot": checks.Result("skipped")})
+                continue
+            if self._pending:
+                checks.cancel(self._pending[1])
+            self._pending = event, run
+            self._start(second)
+        self._start(second)
+
+    def _start(self, second: int) -> None:
+        if self._pending and not self._running:
+            (event, run), self._pending = self._pending, None
+            checks.report(run, {"mergebot": RUNNING})
+            self._running = second + RUN_SECONDS, run, self.bot.ask(environ=self._runner.environment(event))
+            self.runs += 1
+
+    def _new_run(self, event: Event) -> Suite:
+        world = self._world
+        return checks.start_suite(world.repo, world.sha(), world.trunk, event.name, "github-actions", "mergebot")
+
+    def _triggers(self, event: Event) -> bool:
+        trigger, payload = self._workflow.triggers.get(event.name), event.payload
+        if trigger is None or payload.get("action") not in trigger.filters.get("types", [payload.get("action")]):
+            return False
+        if event.name in ("check_suite", "check_run"):  # they never fire for Actions' own CI
+            return False
+        if event.name == "workflow_run":
+            run = payload["workflow_run"]
+            return run["name"] in JOBS and trigger.allows_branch(run["head_branch"])
+        return event.name != "push" or trigger.allows_branch(payload["ref"].removeprefix("refs/heads/"))
