@@ -78,7 +78,7 @@ class Client:
         except RateLimited as error:
             if error.retry_after > self._longest_wait:
                 raise
-            self._pause(error.retry_after)
+            self.pause(error.retry_after)
             raise Unavailable(str(error)) from None
 
     def pages(self, path: str, key: str | None = None, **params: str | int) -> Iterator[Json]:
@@ -132,10 +132,10 @@ class Client:
             except Unavailable as error:
                 if error.retry_after > self._longest_wait or not (repeatable or isinstance(error, RateLimited)):
                     raise
-                self._pause(max(pause, error.retry_after))
+                self.pause(max(pause, error.retry_after))
         return call()
 
-    def _pause(self, seconds: float) -> None:
+    def pause(self, seconds: float) -> None:
         self.pauses += seconds > max(BACKOFF)
         self._sleep(seconds)
 

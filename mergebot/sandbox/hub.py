@@ -81,6 +81,7 @@ class Hub:
         self.events: list[Event] = []
         self.listeners: list[Callable[[Event], None]] = []  # called with the lock held: hand the event on, quickly
         self.quota = 5000  # what replies report as left; it is not counted down, and at 0 requests are refused
+        self.mutations_at_once: int | None = None  # the rest of a request's mutations meet the resource limit
         self.private_mode = False  # an Enterprise Server on which even public repositories need an account
         self.app = self.app_named("mergebot")
         self.app.permissions = dict(PERMISSIONS)

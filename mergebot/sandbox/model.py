@@ -82,6 +82,7 @@ class Host(Protocol):
     clock: Clock
     app: App
     quota: int
+    mutations_at_once: int | None
     apps: dict[str, App]
     accounts: dict[str, Account]
     repos: dict[str, Repo]
@@ -221,6 +222,7 @@ class Pull(Issue):
     draft: bool = False
     maintainer_can_modify: bool = True
     github_stack: int | None = None
+    mergeable_at: int = 0  # until then, GitHub is still working out whether it can be merged
     merge_commit: str | None = None
     merged_by: Account | None = None
     reviews: list[Review] = field(default_factory=list)
@@ -327,6 +329,7 @@ class Protection(Node):
     other_rules: tuple[str, ...] = ()  # GraphQL's names, such as REQUIRED_SIGNATURES
     patterns: dict[str, Json] = field(default_factory=dict)  # operator, pattern and negate, by the name of the rule
     newer: Json = field(default_factory=dict)  # parameters of the pull request rule that are served by REST alone
+    unnamed_rules: tuple[str, ...] = ()  # REST's names, such as repository_delete; GraphQL says UNKNOWN
     name: str = "Protect trunk"
     enforcement: str = "ACTIVE"
 

@@ -185,10 +185,11 @@ def _permission(call: Call, login: str) -> Json:
 
 @route("GET", "~/rules/branches/{name}")
 def _rules(call: Call, name: str) -> Reply:
-    """Only pull request rules, and only their newer parameters."""
+    """Only what GraphQL does not show: the newer parameters of pull request rules, and the rules it cannot name."""
     usual = {"allowed_merge_methods": ["merge", "squash", "rebase"], "required_reviewers": []}
     rulesets = call.repo.protecting(name, classic=False)
-    return json_reply([{"type": "pull_request", "parameters": usual | each.newer} for each in rulesets])
+    rules = [{"type": "pull_request", "parameters": usual | each.newer} for each in rulesets]
+    return json_reply([*rules, *({"type": kind} for each in rulesets for kind in each.unnamed_rules)])
 
 
 @route("GET", "~/branches/{name}")

@@ -11,7 +11,7 @@ from mergebot.sandbox.graph.views import INTERFACES, view
 from mergebot.sandbox.model import Json, Refusal, Unsupported, Viewer
 
 MAX_NODES = 500_000
-ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
+ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 413: "RESOURCE_LIMITS_EXCEEDED", 422: "UNPROCESSABLE"}
 Selections = tuple[ast.SelectionSetNode, ...]
 
 

@@ -202,7 +202,7 @@ def _rules(it: Protection) -> list[Json]:
     ruleset = identity("RepositoryRuleset", it) | {"name": it.name, "enforcement": it.enforcement}
     return [
         {"__typename": "RepositoryRule", "type": kind, "parameters": parameters, "repositoryRuleset": ruleset}
-        for kind, parameters in rules.items()
+        for kind, parameters in [*rules.items(), *[("UNKNOWN", None)] * len(it.unnamed_rules)]
     ]
 
 
