@@ -6,7 +6,7 @@ MergebotError
 │   └── GitError, and under it Missing
 ├── BadToken        nothing can be done, not even a reply, so no flow catches it
 ├── ApiRefused      the same request would fail again, so the bot tells whoever asked
-│   └── HeadMoved, NativeStack, LogGone, LogNotFound, NotOpened
+│   └── HeadMoved, NativeStack, NotMergeable, LogGone, LogNotFound, NotOpened
 └── BadFile         a mistake in the settings or the rules
 """
 

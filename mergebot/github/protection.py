@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -23,6 +23,9 @@ _KEPT_ANYWAY = {
     *("CREATION", "DELETION", "NON_FAST_FORWARD", "REQUIRED_LINEAR_HISTORY", "UPDATE", "MAX_REF_UPDATES"),
     *("BRANCH_NAME_PATTERN", "TAG", "TAG_NAME_PATTERN", "AUTHORIZATION", "COPILOT_CODE_REVIEW"),
 }
+# An enterprise's or organisation's rules for the repository itself, which GitHub lists among each branch's.
+_ABOUT_THE_REPOSITORY = {f"REPOSITORY_{what}" for what in ("CREATE", "DELETE", "NAME", "TRANSFER", "VISIBILITY")}
+_UNNAMED = "UNKNOWN"  # GraphQL's type for a rule that only REST can name
 _GUARDING_RULES = {"PULL_REQUEST", "REQUIRED_STATUS_CHECKS", "UPDATE", "MERGE_QUEUE"}
 _RULE = """type parameters {
   ... on PullRequestParameters { requiredApprovingReviewCount dismissStaleReviewsOnPush requireCodeOwnerReview
@@ -45,10 +48,11 @@ refUpdateRule {{ requiredApprovingReviewCount requiredStatusCheckContexts requir
 
 @dataclass(frozen=True)
 class Shown:
-    """What GraphQL shows of a branch's protection."""
+    """What GraphQL shows of a branch's protection. It is not complete without `not_shown`."""
 
     protection: Protection
     classic_unknown: bool = False  # the token may not even ask whether there is any
+    kinds: tuple[str, ...] = ()  # the type of each rule
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ def shown(api: Api, ref: Json) -> Shown:
     rules = ref["rules"] or {"nodes": [], "pageInfo": {"hasNextPage": False}}
     if None in rules["nodes"]:
         raise Unavailable("GitHub's list of rules came back incomplete.")
-    parts = [_rule(rule["type"], rule["parameters"]) for rule in rules["nodes"]]
+    parts = [_rule(rule["type"], rule["parameters"]) for rule in rules["nodes"] if rule["type"] != _UNNAMED]
     if rules["pageInfo"]["hasNextPage"]:
         parts.append(Protection(unsupported=("more than 100 rules",)))
     if ref.get("branchProtectionRule"):
@@ -105,7 +109,8 @@ def shown(api: Api, ref: Json) -> Shown:
         parts.append(_visible_part(ref["refUpdateRule"]) | Protection(unreadable=not api.observer))
     # refUpdateRule is null for a viewer whom the rule does not bind, so its absence proves nothing.
     unknown = "branchProtectionRule" not in ref and not ref["refUpdateRule"]
-    return Shown(functools.reduce(operator.or_, parts, Protection()), unknown)
+    kinds = tuple(rule["type"] for rule in rules["nodes"])
+    return Shown(functools.reduce(operator.or_, parts, Protection()), unknown, kinds)
 
 
 def has_classic(api: Api, branch: str) -> bool:
@@ -113,10 +118,26 @@ def has_classic(api: Api, branch: str) -> bool:
     return bool(api.client.rest("GET", f"{api.path}/branches/{quote(branch)}").get("protection", {}).get("enabled"))
 
 
-def newer_parameters(api: Api, branch: str) -> Protection:
-    """Of pull request rules. Through REST, since naming a field that an older server lacks fails a whole query."""
+def not_shown(api: Api, branch: str, seen: Shown) -> Protection:
+    """Reads through REST what GraphQL left out. That costs a request only if there can be something."""
+    if not seen.protection.pull_request_rule and _UNNAMED not in seen.kinds:
+        return Protection()
+    rules = list(api.client.pages(f"{api.path}/rules/branches/{quote(branch)}"))
+    return _newer_parameters(rules) | _unnamed(rules, seen.kinds)
+
+
+def _unnamed(rules: Sequence[Json], kinds: Sequence[str]) -> Protection:
+    """The rules that GraphQL could not name. One that REST does not name either cannot be honoured."""
+    wanted = kinds.count(_UNNAMED)
+    names = [rule["type"].upper() for rule in rules if wanted and rule["type"].upper() not in kinds]
+    names += [_UNNAMED] * (wanted - len(names))
+    return functools.reduce(operator.or_, (_rule(name, None) for name in names), Protection())
+
+
+def _newer_parameters(rules: Sequence[Json]) -> Protection:
+    """Of pull request rules. They are left to REST, since a field that an older server lacks fails a whole query."""
     found = Protection()
-    for rule in api.client.pages(f"{api.path}/rules/branches/{quote(branch)}"):
+    for rule in rules:
         given = (rule.get("parameters") or {}) if rule["type"] == "pull_request" else {}
         teams = any(each["minimum_approvals"] for each in given.get("required_reviewers") or ())
         found |= Protection(
@@ -146,7 +167,7 @@ def _rule(kind: str, given: Json) -> Protection:
         return Protection(signatures=True)
     if kind == "REQUIRED_REVIEW_THREAD_RESOLUTION":
         return Protection(resolved_conversations=True)
-    return Protection() if kind in _KEPT_ANYWAY else Protection(unsupported=(kind.lower(),))
+    return Protection() if kind in _KEPT_ANYWAY | _ABOUT_THE_REPOSITORY else Protection(unsupported=(kind.lower(),))
 
 
 def _classic(rule: Json) -> Protection:

@@ -1,12 +1,13 @@
-"""Changes to comments, labels and pull requests. None is repeated blindly: flows read again, then redo what is left."""
+"""Changes to comments, labels and pull requests. None is sent again before a read shows that it is still to do."""
 
-import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.core.model import Comment, Pull, Thread
-from mergebot.errors import ApiRefused, MergebotError, Unavailable
+from mergebot.errors import ApiRefused, Unavailable
+from mergebot.github import aims
+from mergebot.github.aims import Aim
 from mergebot.github.api import Api, Connection
 from mergebot.github.client import Json, RateLimited
 from mergebot.github.locks import ConversationLock
@@ -14,10 +15,15 @@ from mergebot.github.overview import Overview
 from mergebot.github.threads import MARK, TOLD
 
 _BATCH = 20  # GitHub runs them in turn, and gives a request ten seconds
+_SETTLING = 2  # seconds for a request that was cut off to end, and for its effects to show
 
 
 class HeadMoved(ApiRefused):
-    """The pull request's head or its base moved before GitHub could merge it."""
+    """The pull request's head moved before GitHub could merge it."""
+
+
+class NotMergeable(ApiRefused):
+    """GitHub works out in the background whether it can merge, and its words do not show whether this will pass."""
 
 
 class MergeInProgress(Unavailable):
@@ -33,69 +39,100 @@ class Write:
     mutation: str
     input: Mapping[str, Json]
     number: int | None = None  # the thread that it changes
+    aim: Aim | None = None  # a write without one must be harmless to repeat
     may_fail: bool = False  # the work goes on if GitHub refuses it
     needs_unlock: bool = False  # if the conversation is locked
 
 
 def comment(thread: Thread, body: str) -> Write:
-    return Write("addComment", {"subjectId": thread.node_id, "body": body}, thread.number, needs_unlock=True)
+    given = {"subjectId": thread.node_id, "body": body}
+    return Write("addComment", given, thread.number, aims.posted(thread, body), needs_unlock=True)
 
 
 def edit(thread: Thread, old: Comment, body: str) -> Write:
-    return Write("updateIssueComment", {"id": old.node_id, "body": body}, thread.number, needs_unlock=True)
+    given = {"id": old.node_id, "body": body}
+    return Write("updateIssueComment", given, thread.number, aims.reads(old, body), needs_unlock=True)
 
 
 def mark(number: int, command: Comment) -> Write:
-    return Write("addReaction", {"subjectId": command.node_id, "content": MARK}, number, needs_unlock=True)
+    return _react(number, command, MARK)
 
 
 def mark_told(number: int, edited: Comment) -> Write:
-    return Write("addReaction", {"subjectId": edited.node_id, "content": TOLD}, number, needs_unlock=True)
+    return _react(number, edited, TOLD)
+
+
+def _react(number: int, to: Comment, content: str) -> Write:
+    given = {"subjectId": to.node_id, "content": content}
+    return Write("addReaction", given, number, aims.reacted(to, content), needs_unlock=True)
 
 
 def lock(conversation: ConversationLock) -> Write:
     reason = {"lockReason": conversation.reason} if conversation.reason else {}
-    return Write("lockLockable", {"lockableId": conversation.node_id, **reason})
+    return Write("lockLockable", {"lockableId": conversation.node_id, **reason}, aim=aims.locked(conversation.node_id))
+
+
+def _unlock(conversation: ConversationLock) -> Write:
+    return Write("unlockLockable", {"lockableId": conversation.node_id})
 
 
 def label(thread: Thread, label_ids: Sequence[str]) -> Write:
-    return Write("addLabelsToLabelable", {"labelableId": thread.node_id, "labelIds": label_ids}, thread.number)
+    given = {"labelableId": thread.node_id, "labelIds": label_ids}
+    return Write("addLabelsToLabelable", given, thread.number, aims.labelled(thread, label_ids))
 
 
 def unlabel(thread: Thread, label_ids: Sequence[str]) -> Write:
-    return Write("removeLabelsFromLabelable", {"labelableId": thread.node_id, "labelIds": label_ids}, thread.number)
+    given = {"labelableId": thread.node_id, "labelIds": label_ids}
+    return Write("removeLabelsFromLabelable", given, thread.number, aims.unlabelled(thread, label_ids))
 
 
 def close(pull: Pull) -> Write:
-    return Write("closePullRequest", {"pullRequestId": pull.node_id}, pull.number)
+    return Write("closePullRequest", {"pullRequestId": pull.node_id}, pull.number, aims.closed(pull))
 
 
 def reopen(pull: Pull) -> Write:
-    return Write("reopenPullRequest", {"pullRequestId": pull.node_id}, pull.number)
+    return Write("reopenPullRequest", {"pullRequestId": pull.node_id}, pull.number, aims.opened(pull))
 
 
-def send(api: Api, writes: Sequence[Write]) -> None:
-    """One that fails does not stop the rest of its batch, so send a write that depends on another after it."""
-    for start in range(0, len(writes), _BATCH):
-        batch = {f"w{n}": write for n, write in enumerate(writes[start : start + _BATCH])}
-        body = " ".join(
-            f"{name}: {each.mutation}(input: ${name}) {{ clientMutationId }}" for name, each in batch.items()
-        )
-        types = {name: f"{each.mutation[0].upper()}{each.mutation[1:]}Input!" for name, each in batch.items()}
-        api.ask(body, {name: (types[name], each.input) for name, each in batch.items()}, kind="mutation")
+def send(api: Api, writes: Sequence[Write], conversation: ConversationLock | None = None) -> None:
+    """One that fails does not stop the rest of its batch, so send a write that depends on another after it.
 
+    A request that failed may have had some or all of its effect. What GitHub does not show as done is sent again, in
+    batches half the size, until one write fails alone.
 
-def send_past_lock(api: Api, conversation: ConversationLock, writes: Sequence[Write]) -> None:
-    """Unlocks, writes and locks again in one request, so that no kill can come between them."""
-    unlock, room = Write("unlockLockable", {"lockableId": conversation.node_id}), _BATCH - 2
-    for start in range(0, len(writes), room):
+    A locked `conversation` is unlocked and locked again inside each request, so that no kill can come between.
+    """
+    left, size = list(writes), _BATCH - 2 if conversation else _BATCH
+    while left:
+        batch, left = left[:size], left[size:]
         try:
-            send(api, [unlock, *writes[start : start + room], lock(conversation)])
-        except MergebotError as error:
-            if not isinstance(error, RateLimited):  # GitHub may have stopped half-way
-                with contextlib.suppress(MergebotError):  # the next run to read its timeline locks it
-                    send(api, [lock(conversation)])
-            raise
+            _mutate(api, [_unlock(conversation), *batch, lock(conversation)] if conversation else batch)
+        except (ApiRefused, Unavailable) as error:
+            if conversation and not isinstance(error, RateLimited):  # GitHub may have stopped half-way
+                send(api, [lock(conversation)])  # if this fails, the next run to read its timeline locks it
+            undone = _still_to_do(api, batch, error)
+            if undone and len(batch) == 1:
+                raise
+            if undone or isinstance(error, Unavailable):
+                left, size = undone + left, max(1, len(batch) // 2)
+
+
+def _still_to_do(api: Api, batch: Sequence[Write], error: ApiRefused | Unavailable) -> list[Write]:
+    if isinstance(error, Unavailable):
+        if error.retry_after:  # a smaller batch would meet the rate limit too
+            raise error
+        api.client.pause(_SETTLING)
+    elif len(batch) == 1 and batch[0].may_fail:
+        return []
+    met = aims.met(api, [write.aim for write in batch if write.aim])
+    return [write for write in batch if write.aim not in met]
+
+
+def _mutate(api: Api, writes: Sequence[Write]) -> None:
+    batch = {f"w{place}": write for place, write in enumerate(writes)}
+    body = " ".join(f"{name}: {write.mutation}(input: ${name}) {{ clientMutationId }}" for name, write in batch.items())
+    types = {name: f"{write.mutation[0].upper()}{write.mutation[1:]}Input!" for name, write in batch.items()}
+    api.ask(body, {name: (types[name], write.input) for name, write in batch.items()}, kind="mutation")
 
 
 def post_comment(api: Api, thread: Thread, body: str) -> tuple[int, str]:
@@ -107,7 +144,7 @@ def post_comment(api: Api, thread: Thread, body: str) -> tuple[int, str]:
 def squash(api: Api, pull: Pull, message: str) -> str:
     """Makes GitHub's squash merge, pinned to the head, and gives its commit.
 
-    Raises HeadMoved, MergeInProgress, NativeStack, or else ApiRefused with GitHub's words.
+    Raises HeadMoved, MergeInProgress, NativeStack, NotMergeable, or else ApiRefused with GitHub's words.
     """
     title, _, rest = message.partition("\n\n")
     body = {"merge_method": "squash", "sha": pull.head, "commit_title": title, "commit_message": rest}
@@ -118,8 +155,10 @@ def squash(api: Api, pull: Pull, message: str) -> str:
             raise NativeStack(error.status, error.message) from None
         if "in progress" in error.message:
             raise MergeInProgress(str(error)) from None
-        if error.status == 409 or "was modified" in error.message:
+        if error.status == 409:
             raise HeadMoved(error.status, error.message) from None
+        if error.status == 405:
+            raise NotMergeable(error.status, error.message) from None
         raise
 
 

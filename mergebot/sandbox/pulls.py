@@ -185,7 +185,7 @@ def reopen(pull: Pull, actor: Account) -> None:
 def merge(pull: Pull, actor: Account, method: str, title: str | None = None, message: str | None = None) -> str:
     """The green button, by `squash` or `merge`. Returns the new commit."""
     repo, objects = pull.repo, pull.repo.objects
-    if pull.state != "OPEN" or pull.draft or pull.github_stack:
+    if pull.state != "OPEN" or pull.draft or pull.github_stack or repo.hub.clock.now() < pull.mergeable_at:
         raise Refusal(405, "Pull Request is not mergeable")
     if method == "squash" and not repo.allow_squash:
         raise Refusal(405, "Squash merges are not allowed on this repository.")

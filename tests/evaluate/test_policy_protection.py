@@ -116,6 +116,17 @@ def test_a_rule_that_cannot_be_honoured_is_named_even_under_force(world):
     assert "would push past: `code_scanning`, `lock_branch`." in world.say(world.pull(), FORCE, by="ada")
 
 
+def test_of_the_rules_that_graphql_cannot_name_only_those_about_the_repository_are_passed_over(world):
+    policy = world.protect(unnamed_rules=("repository_delete", "repository_name", "repository_visibility"))
+    first, second = world.pull(), world.pull()
+    world.say(first, MERGE)
+    policy.unnamed_rules += ("repository_licence_scan",)
+    assert "would push past: `repository_licence_scan`." in world.say(second, MERGE)
+    policy.unnamed_rules, policy.other_rules = ("repository_delete",), ("UNKNOWN",)  # which REST does not list
+    assert "would push past: `unknown`." in world.say(second, MERGE)
+    assert world.landed() == [first]
+
+
 def test_a_check_that_names_its_app_counts_from_that_app_alone(world):
     world.protect(checks=("audit",), checks_app=world.hub.app_named("status-service").id)
     pull = world.pull(ci={"audit": PASSING})

@@ -15,9 +15,7 @@ def protection_of(ctx: Reader, branch: str) -> Protection:
         found = shown.protection
         if shown.classic_unknown and not ctx.api.observer:
             found |= Protection(unreadable=protection.has_classic(ctx.api, branch))
-        if found.pull_request_rule:
-            found |= protection.newer_parameters(ctx.api, branch)
-        return found
+        return found | protection.not_shown(ctx.api, branch, shown)
 
     return ctx.remember(("protection", branch), read)
 

@@ -1,15 +1,13 @@
 """Adds to a `Reader` the ways to write to GitHub."""
 
-import contextlib
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 from mergebot.core.labels import OWN_COLOURS
 from mergebot.core.model import Repo, Thread, is_bot
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand
 from mergebot.core.runs import DEFAULT_WORKFLOW
-from mergebot.errors import ApiRefused
 from mergebot.flows.context.reader import Reader
 from mergebot.flows.context.report import Report
 from mergebot.github import writes
@@ -51,17 +49,8 @@ class Writer(Reader):
 
     def send(self, *changes: Write) -> None:
         self.forget(*(change.number for change in changes))
-        self._send_in_order([change for change in changes if not change.may_fail])
-        for change in (change for change in changes if change.may_fail):
-            with contextlib.suppress(ApiRefused):
-                self._send_in_order([change])
-
-    def _send_in_order(self, changes: Sequence[Write]) -> None:
         for lock, group in itertools.groupby(changes, self._lock_in_the_way):
-            if lock:
-                writes.send_past_lock(self.api, lock, list(group))
-            else:
-                writes.send(self.api, list(group))
+            writes.send(self.api, list(group), lock)
 
     def _lock_in_the_way(self, change: Write) -> ConversationLock | None:
         lock = self._locks.get(change.number) if change.number and change.needs_unlock else None

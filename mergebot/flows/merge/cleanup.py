@@ -192,7 +192,8 @@ def _comments(
     if landed.commit:  # a status comment that spoke of waiting would say so for ever
         for old, status in record.records(pull, "status"):
             if status.pending or pull.has_label(ctx.settings.labels.merging):
-                yield writes.edit(pull, old, body(overtaken(landed.commit, ctx.repo), Record(kind="status")))
+                edit = writes.edit(pull, old, body(overtaken(landed.commit, ctx.repo), Record(kind="status")))
+                yield replace(edit, may_fail=True)  # it may have been deleted meanwhile
 
 
 def _steps(ctx: Writer, landed: LandedPull, top: bool) -> Iterator[Write]:

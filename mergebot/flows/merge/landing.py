@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections import Counter
 from dataclasses import dataclass
 
 from mergebot.core.decision import Blocker, Decision
@@ -14,9 +15,10 @@ from mergebot.flows.merge import cleanup, replies
 from mergebot.flows.merge.cleanup import LandedPull
 from mergebot.git import push
 from mergebot.github import writes
-from mergebot.github.writes import HeadMoved, NativeStack
+from mergebot.github.writes import HeadMoved, NativeStack, NotMergeable
 
 log = logging.getLogger(__name__)
+_PAUSES = (1, 2, 4)  # seconds before each further try of a merge that GitHub has not found mergeable
 
 
 class Landed:
@@ -34,6 +36,10 @@ class Rejected:
     blocker: Blocker
 
 
+class _Unmergeable(Counter[tuple[str, str]]):
+    """How often GitHub has said so in this run, by the head and trunk's tip."""
+
+
 def land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> Landed | Retry | Rejected:
     commits = {built.pull: built.commit for built in decision.built}
     try:
@@ -44,6 +50,8 @@ def land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> Lan
             push.advance(ctx.clone, stack.trunk, stack.tip, [sha for sha in commits.values() if sha][-1])
     except (push.Moved, HeadMoved):
         return Retry()
+    except NotMergeable as error:
+        return _wait_for_github(ctx, stack) or Rejected(replies.rejected(stack.trunk, error.message))
     except push.PushRejected as error:
         return Rejected(replies.rejected(stack.trunk, str(error)))
     except ApiRefused as error:
@@ -54,6 +62,16 @@ def land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> Lan
         log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
         cleanup.finish(ctx, [LandedPull(pull, commits[pull.number]) for pull in stack.pulls], request.issued, decision)
     return Landed()
+
+
+def _wait_for_github(ctx: Writer, stack: Stack) -> Retry | None:
+    """Gives None once the tries are used up. The whole gate is read again after each pause."""
+    refusals, merge = ctx.cache(_Unmergeable), (stack.top.pull.head, stack.tip)
+    if refusals[merge] == len(_PAUSES):
+        return None
+    ctx.client.pause(_PAUSES[refusals[merge]])
+    refusals[merge] += 1
+    return Retry()
 
 
 def _squash(ctx: Writer, decision: Decision) -> str | None:

@@ -1,5 +1,6 @@
 """The mutations that the sandbox serves."""
 
+import itertools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,7 +11,7 @@ N = TypeVar("N", bound=Node)
 
 
 def mutation_root(viewer: Viewer) -> Json:
-    me = viewer.account
+    me, served = viewer.account, itertools.count()
 
     def find(kind: type[N], id: str) -> N:
         node = viewer.hub.nodes.get(id)
@@ -78,7 +79,7 @@ def mutation_root(viewer: Viewer) -> Json:
     def close_pull(pullRequestId: str) -> Json:
         pull = find(Pull, pullRequestId)
         own_or("triage", pull, pull.repo)
-        if pull.state == "MERGED":
+        if pull.state != "OPEN":
             raise Refusal(422, "Could not close the pull request.")
         issues.close(pull, me)
         return {"pullRequest": pull}
@@ -106,6 +107,9 @@ def mutation_root(viewer: Viewer) -> Json:
 
     def field(mutation: Callable[..., Json]) -> Callable[[Json], Json]:
         def run(input: Json) -> Json:
+            most = viewer.hub.mutations_at_once
+            if most is not None and next(served) >= most:
+                raise Refusal(413, "Resource limits for this query exceeded.")
             given = dict(input)
             return {"__typename": "Payload", "clientMutationId": given.pop("clientMutationId", None)} | mutation(
                 **given
