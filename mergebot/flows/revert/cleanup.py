@@ -1,8 +1,7 @@
 """Clean-up after a revert. It is worked out from trunk's history, so it may stop anywhere and be redone."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from mergebot.core import message, provenance, record
 from mergebot.core.model import Pull
@@ -16,7 +15,9 @@ from mergebot.flows.stacks import landed_commits
 from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
 from mergebot.git import ledger
 from mergebot.github import writes
+from mergebot.github.writes import Write
 from mergebot.replies import common
+from mergebot.replies.body import body
 
 
 @dataclass(frozen=True)
@@ -30,30 +31,17 @@ def finish(ctx: Writer, trunk: Trunk, url: str, issued: IssuedCommand | None) ->
     """For the reverts that the comment at `url` asked for. A pull request's comment comes last, and marks it done."""
     reverts = ledger.reverts_asked_in(ctx.clone, trunk.tip, url)
     every = _undone(ctx, trunk, reverts)
+    untold = [each for each in every if not each.is_back and not _was_told(ctx.pull(each.landing.pull), each.revert)]
+    _reopen(ctx, [each.landing.pull for each in untold])
     successors: dict[int, Pull] = {}  # the open pull request that now holds each one's change
-    news: dict[int, str] = {}
-    for each in every:
-        pull = ctx.pull(each.landing.pull)
-        if each.is_back or _was_told(pull, each.revert):
-            continue
-        news[pull.number] = _revive(ctx, each, trunk.name, reverts[0].sha, successors)
-    labels = ctx.settings.labels
+    news = {each.landing.pull: _revive(ctx, each, trunk.name, reverts[0].sha, successors) for each in untold}
     ctx.report.reverted(news)
-    ctx.threads(list(news))
-    todo = [ctx.pull(number) for number in news]
-    stale = [
-        (pull, ctx.labels.ids([name for name in (labels.merged, labels.merging) if pull.has_label(name)]))
-        for pull in todo
-    ]
-    ctx.send(*(writes.unlabel(pull, ids) for pull, ids in stale if ids))
     commits = {each.landing.pull: each.revert for each in every}
-    for pull in sorted(todo, key=lambda pull: bool(issued and pull.number == issued.number)):
-        if not pull.has_label(labels.reverted):
-            ctx.send(writes.label(pull, ctx.own_label(labels.reverted)))
-        told = Record(kind="reverted", commit=commits[pull.number].sha)
-        if issued and pull.number == issued.number:
-            told = told.model_copy(update={"command": issued.key, "to": issued.by})
-        ctx.post(pull, replies.reverted(pull, commits, url, news[pull.number], ctx.repo), told)
+    todo = sorted(map(ctx.pull, news), key=lambda pull: bool(issued and pull.number == issued.number))
+    # The last one waits for the others: its command, or else its lack of the label, is what leads a later run here.
+    for group in (todo[:-1], todo[-1:]):
+        ctx.send(*(write for pull in group for write in _labels(ctx, pull)))
+        ctx.send(*(_comment(ctx, pull, commits, url, news[pull.number], issued) for pull in group))
     if issued and issued.number not in news:
         text = replies.already_reverted(commits.get(issued.number, reverts[0]).sha, [], ctx.repo)
         ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
@@ -78,12 +66,12 @@ def _was_told(pull: Pull, revert: Commit) -> bool:
 
 
 def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict[int, Pull]) -> str:
-    """Reopens it, or opens a reland. Returns what to say about that."""
+    """Opens a reland if it is still closed. Returns what to say about that."""
     pull = ctx.pull(undone.landing.pull)
     below = list(undone.landing.dependencies)
     if successors and not successors.keys() & below:  # it landed in a way that left no record of them
         below = dependants.ever_below(ctx, tip, pull)
-    if pull.is_open or (not pull.merge_commit and _reopen(ctx, pull)):
+    if pull.is_open:
         successors[pull.number] = pull
         replaced = [successors[n].number for n in below if n in successors and successors[n].number != n]
         return replies.reopened(replaced, ghstack_prefix(pull) is not None, ctx.handle)
@@ -98,10 +86,28 @@ def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict
     return replies.relanded_in(successors[pull.number].number, pull.from_fork)
 
 
-def _reopen(ctx: Writer, pull: Pull) -> bool:
-    with contextlib.suppress(ApiRefused):  # a branch of its was deleted or force-pushed
-        ctx.send(writes.reopen(pull))
-    return ctx.pull(pull.number).is_open
+def _reopen(ctx: Writer, numbers: Sequence[int]) -> None:
+    """GitHub refuses if a branch was deleted or force-pushed, so they are then read again."""
+    closed = [pull for pull in map(ctx.pull, numbers) if not pull.is_open and not pull.merge_commit]
+    ctx.send(*(replace(writes.reopen(pull), may_fail=True) for pull in closed))
+    ctx.threads(numbers)
+
+
+def _labels(ctx: Writer, pull: Pull) -> Iterator[Write]:
+    labels = ctx.settings.labels
+    if stale := ctx.labels.ids([name for name in (labels.merged, labels.merging) if pull.has_label(name)]):
+        yield writes.unlabel(pull, stale)
+    if not pull.has_label(labels.reverted):
+        yield writes.label(pull, ctx.own_label(labels.reverted))
+
+
+def _comment(
+    ctx: Reader, pull: Pull, commits: Mapping[int, Commit], url: str, news: str, issued: IssuedCommand | None
+) -> Write:
+    told = Record(kind="reverted", commit=commits[pull.number].sha)
+    if issued and pull.number == issued.number:
+        told = told.model_copy(update={"command": issued.key, "to": issued.by})
+    return writes.comment(pull, body(replies.reverted(pull, commits, url, news, ctx.repo), told))
 
 
 def _footing(below: Sequence[int], successors: Mapping[int, Pull]) -> tuple[str, str] | None:
