@@ -188,7 +188,7 @@ def _rules(call: Call, name: str) -> Reply:
     """Only what GraphQL does not show: the newer parameters of pull request rules, and the rules it cannot name."""
     usual = {"allowed_merge_methods": ["merge", "squash", "rebase"], "required_reviewers": []}
     rulesets = call.repo.protecting(name, classic=False)
-    rules = [{"type": "pull_request", "parameters": usual | each.newer} for each in rulesets]
+    rules = [{"type": "pull_request", "parameters": usual | each.newer} for each in rulesets if each.newer]
     return json_reply([*rules, *({"type": kind} for each in rulesets for kind in each.unnamed_rules)])
 
 
