@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from mergebot.cli import app
+from mergebot.cli.commands import app
 from mergebot.core.commands.grammar import VERBS
 from mergebot.core.decision import Verdict
 from mergebot.replies.commands import verb_help

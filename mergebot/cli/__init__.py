@@ -1,42 +1,22 @@
-"""The command line. Commands import what they need when they run, so that `--help` stays quick."""
+"""The command line. `commands.py` lists the commands."""
 
 import io
 import sys
-from collections.abc import Callable
 
-import typer
-
-from mergebot.cli import action, comment, config, demo, doctor, explain, history, init, label, logs, notes, queue, serve
-from mergebot.cli.github_app import create as create_app
+from mergebot.cli import action
 from mergebot.errors import MergebotError
-
-app = typer.Typer(
-    help="Land pull requests and stacks on GitHub.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-def _add(panel: str, *commands: Callable[..., None]) -> None:
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
-
-
-_add("Pull requests", comment.merge, explain.explain, label.label, history.revert, history.rebase, history.cherry_pick)
-_add("The repository", queue.queue, notes.notes, history.prune)
-_add("Offline", demo.demo, config.check_config, logs.logs)
-_add("Setting up and running the bot", init.init, doctor.doctor, action.action, serve.serve)
-_github_app = typer.Typer(help="Manage the GitHub App.", no_args_is_help=True)
-_github_app.command()(create_app)
-app.add_typer(_github_app, name="app", rich_help_panel="Setting up and running the bot")
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names hold letters that some terminals lack
     try:
-        app()
+        if sys.argv[1:] == ["action"]:  # there is nothing to parse, and the Action does not install typer
+            action.action()
+        else:
+            from mergebot.cli.commands import app
+
+            app()
     except MergebotError as error:
         print(f"mergebot: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,5 +1,6 @@
 """`mergebot action`."""
 
+import gc
 import logging
 import os
 import sys
@@ -7,7 +8,13 @@ import sys
 
 def action() -> None:
     """Handle the event of a GitHub Actions run, catch up, and exit."""
+    # Each of these saves about a tenth of the start-up. httpx does without its own command line, which loads rich.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    gc.disable()  # importing makes many objects and no garbage
     from mergebot.action import run
+
+    gc.freeze()
+    gc.enable()
 
     # The prefix keeps people's text from starting a line, where the runner would take "::" for a command.
     handler = logging.StreamHandler(sys.stdout)

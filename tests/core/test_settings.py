@@ -8,7 +8,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from mergebot.cli import app
+from mergebot.cli.commands import app
 from mergebot.core.config import reference, settings
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError

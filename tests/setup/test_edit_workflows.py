@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from mergebot.cli import app
+from mergebot.cli.commands import app
 from mergebot.core import workflows
 from mergebot.core.config.settings import Settings
 from mergebot.setup import gaps
