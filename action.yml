@@ -57,5 +57,5 @@ runs:
           "$COMMAND" action
         else
           # -P and -S keep the working folder and the runner's own packages from being imported.
-          PYTHONPATH="$RUNNER_TEMP/mergebot/packages" "$PYTHON" -P -S -m mergebot action
+          PYTHONPATH="$RUNNER_TEMP/mergebot/packages" "$PYTHON" -P -S -m mergebot.cli action
         fi

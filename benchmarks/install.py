@@ -2,9 +2,9 @@
 
     python benchmarks/install.py ../mergebot-0.2.0
 
-It runs the scripts in each checkout's action.yml as a runner does, on a fresh copy of the checkout, against your package
-index. A first turn warms every cache and is not counted. The start ends at the error that there is no event, by which
-time the Action has done its imports. Exits 1 if the target is missed.
+It runs the scripts in each checkout's action.yml as a runner does, on a fresh copy of the checkout, against your
+package index. A first turn warms every cache and is not counted. The start ends at the error that there is no event, by
+which time the Action has done its imports. Exits 1 if the target is missed.
 """
 
 import argparse

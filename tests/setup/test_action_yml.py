@@ -1,5 +1,6 @@
 """action.yml and the bot's workflow, run by `act` on this host against the sandbox, and linted."""
 
+import importlib.metadata
 import json
 import os
 import shutil
@@ -7,7 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
 WORKFLOWS = [ROOT / "mergebot/setup/mergebot.yml"]
@@ -54,6 +59,46 @@ def test_the_action_lands_a_stack(world, act, tmp_path):
     world.comment(stack[-1], f"$(touch {tmp_path}/ran) `touch {tmp_path}/ran`\n\n@mergebot merge")
     act(world.hub.events[-1])
     assert world.landed() == stack and not (tmp_path / "ran").exists()
+
+
+def test_installing_and_landing_run_nothing_from_the_working_folder(world, tmp_path):
+    """Both scripts of action.yml, in a folder that holds a pull request's own `pip`, `httpx` and `mergebot`."""
+    stack = world.stack(2)
+    world.comment(stack[-1], "@mergebot merge")
+    for name in ("pip", "compileall", "httpx", "mergebot"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('ran from the working folder')")
+    (tmp_path / "uv.toml").write_text("not TOML")
+    runner = {"RUNNER_TEMP": str(tmp_path / "temp"), "GITHUB_ACTION_PATH": str(ROOT), "PYTHON": sys.executable}
+    variables = os.environ | runner | world.runner.environment(world.hub.events[-1])
+    for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]:
+        subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=tmp_path, env=variables, check=True)
+    assert world.landed() == stack
+
+
+def test_the_action_imports_just_the_packages_that_it_installs():
+    """Imports inside functions count too. `rich` is what httpx would load for its own command line."""
+    graph = grimp.build_graph("mergebot", include_external_packages=True, cache_dir=None)
+    imported = {name.partition(".")[0] for name in graph.find_upstream_modules("mergebot.cli.action")}
+    providers = importlib.metadata.packages_distributions()
+    direct = {canonicalize_name(providers[name][0]) for name in imported - {"mergebot", *sys.stdlib_module_names}}
+    listed = set(map(canonicalize_name, package_lines("action-packages.txt")))
+    required = {
+        canonicalize_name(needed.name)
+        for name in listed
+        for needed in map(Requirement, importlib.metadata.requires(name) or ())
+        if not needed.marker or needed.marker.evaluate({"extra": ""})
+    }
+    assert listed == (direct | required) - {"anyio"}  # which httpx needs only for async
+    assert listed | {"uv"} <= {canonicalize_name(line.partition("==")[0]) for line in package_lines("constraints.txt")}
+
+    command = [sys.executable, "-X", "importtime", "-m", "mergebot.cli", "action"]
+    done = subprocess.run(command, cwd=ROOT, env={}, capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "GITHUB_REPOSITORY is not set" in done.stderr and "httpx" in loaded and not loaded & {"typer", "rich"}
+
+
+def package_lines(name):
+    return [line for line in (ROOT / "deploy" / name).read_text().splitlines() if not line.startswith("#")]
 
 
 def test_unrelated_events_and_the_bots_own_comments_cost_no_run(world, act):
