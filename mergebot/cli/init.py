@@ -52,6 +52,7 @@ def init(
     """In a checkout: write the settings and the bot's workflow, and list what is left to do."""
     from mergebot.core.config import settings
     from mergebot.core.model import Repo
+    from mergebot.core.relay import RELAY_NAME, RELAY_WORKFLOW
     from mergebot.core.text import codes
     from mergebot.setup import init as plan
     from mergebot.setup import keys, workflow
@@ -80,6 +81,10 @@ def init(
         path, text = plan.workflow_file(files, uses, host, saved)
         if writer.put(Part.WORKFLOW, path, text):
             files = files.with_texts({path: text})
+        if files.own and workflow.wakes_for(files.own, RELAY_NAME):
+            text = workflow.render_relay(files.settings.handles, saved.slug if saved else None)
+            if writer.put(Part.WORKFLOW, RELAY_WORKFLOW, text):
+                files = files.with_texts({RELAY_WORKFLOW: text})
 
     left = [*mistakes, *_unread_workflows(files, server, wrote_settings=settings.PATH in writer.paths)]
     left += plan.repairs(files, server, saved)

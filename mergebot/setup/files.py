@@ -6,7 +6,8 @@ from functools import cached_property
 
 from mergebot.core import workflows
 from mergebot.core.config import yamlfile
-from mergebot.core.config.settings import Settings
+from mergebot.core.config.settings import Ciflow, Settings
+from mergebot.core.relay import RELAY_WORKFLOW
 from mergebot.core.runs import covers_workflow
 from mergebot.core.text import code
 from mergebot.core.workflows import JobDefinition, Occasion, PlannedJob, Workflow, Workflows, candidates
@@ -50,15 +51,19 @@ class Files:
     def own(self) -> Workflow | None:
         return bot_workflow.find(self.workflows)
 
+    @property
+    def relay(self) -> Workflow | None:
+        return self.workflows.by_path.get(RELAY_WORKFLOW)
+
     @cached_property
     def watched(self) -> list[Workflow]:
-        others = [workflow for workflow in self.workflows if workflow is not self.own]
+        others = [workflow for workflow in self.workflows if workflow not in (self.own, self.relay)]
         return [workflow for workflow in others if not covers_workflow(self.settings.checks.ignored, workflow.name)]
 
     @cached_property
     def reporting(self) -> list[Workflow]:
         """Those whose results can appear on a pull request, on trunk or on a candidate."""
-        return [workflow for workflow in self.watched if _reports(workflow)]
+        return [workflow for workflow in self.watched if _reports(workflow, self.settings.ciflow)]
 
     @cached_property
     def on_pulls(self) -> list[Workflow]:
@@ -107,11 +112,12 @@ class Files:
         return candidates.push_of(self.pull, branch)
 
 
-def _reports(workflow: Workflow) -> bool:
+def _reports(workflow: Workflow, ciflow: Ciflow) -> bool:
     if any(event.startswith("pull_request") for event in workflow.triggers):
         return True
     push = workflow.triggers.get("push")
-    # With a filter on tags alone, it runs for no branch.
-    return push is not None and (
-        "branches" in push.filters or "branches-ignore" in push.filters or push.allows_branch("")
-    )
+    if push is None:
+        return False
+    # With a filter on tags alone, it runs for no branch. But the tag of a label that starts CI is on a pull request.
+    on_branches = "branches" in push.filters or "branches-ignore" in push.filters or push.allows_branch("")
+    return on_branches or bool(ciflow.labels or ciflow.on_merge)

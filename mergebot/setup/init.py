@@ -10,13 +10,14 @@ from pathlib import Path
 
 from mergebot.core import workflows
 from mergebot.core.config import loader, settings
+from mergebot.core.config.globs import passes_filter
 from mergebot.core.config.settings import Settings
 from mergebot.core.config.yamlfile import MAX_CHARACTERS
 from mergebot.core.model import Repo
 from mergebot.core.runs import DEFAULT_WORKFLOW
-from mergebot.core.text import code, one_line
+from mergebot.core.text import code, codes, one_line
 from mergebot.errors import MergebotError
-from mergebot.setup import required, steps, triggers, workflow
+from mergebot.setup import own_workflow, required, steps, triggers, workflow
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Level
 from mergebot.setup.keys import Saved
@@ -104,19 +105,38 @@ def workflow_file(files: Files, uses: str | None, server: str, saved: Saved | No
     kept = before if before != workflow.PLACEHOLDER else ""
     uses = uses or kept or workflow.installed_from(server) or workflow.PLACEHOLDER
     names = list(dict.fromkeys([*(ci.name for ci in files.reporting), _CODE_SCANNING]))
-    handles = [*files.settings.handles, *([saved.slug] if saved else [])]
     # A push to another trunk would run on that branch, which the bot's environment does not admit.
-    text = workflow.render(names, [workflow.literal(files.trunk)], handles, uses, own)
+    text = workflow.render(
+        names,
+        [workflow.literal(files.trunk)],
+        files.settings.handles,
+        uses,
+        own,
+        patterns=_without_a_file(files, workflow.heard(own)) if own else (),
+        slug=saved.slug if saved else None,
+        labels=files.settings.labels.cc,
+    )
     return own.path if own else DEFAULT_WORKFLOW, text
+
+
+def _without_a_file(files: Files, patterns: Sequence[str]) -> list[str]:
+    """Keeps those that name no workflow here. GitHub's own workflows, and an organisation's, have no file."""
+    names = [ci.name for ci in files.workflows]
+    return [
+        pattern
+        for pattern in patterns
+        if pattern not in names and not any(passes_filter(name, [pattern]) for name in names)
+    ]
 
 
 def repairs(files: Files, on_server: bool, saved: Saved | None) -> Iterator[str]:
     """Changes to the repository's own files."""
     found = list(triggers.of_ci(files, uses_ghstack=False))
     if (own := files.own) and on_server:
-        yield f"Delete {code(own.path)}: the Action and the server would both answer."
+        paths = [each.path for each in (own, files.relay) if each]
+        yield f"Delete {codes(paths)}: the Action and the server would both answer."
     elif own:
-        found = [*triggers.own_workflow(files, own, saved.slug if saved else None), *found]
+        found = [*own_workflow.check(files, own, saved.slug if saved else None), *found]
     yield from (f"{each.text} {each.fix}" for each in found if each.level is not Level.OK)
     if not files.on_pulls:
         yield (

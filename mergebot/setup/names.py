@@ -9,13 +9,13 @@ from mergebot.core.config import codeowners, merge_rules, settings
 from mergebot.core.config.globs import matches
 from mergebot.core.config.merge_rules import MergeRule
 from mergebot.core.model import Job, Run
-from mergebot.core.runs import current, listed
+from mergebot.core.runs import covers_workflow, current, listed
 from mergebot.core.text import code, codes, count, nearest, pulls
 from mergebot.core.workflows.candidates import may_report
 from mergebot.flows.commits.protection import protection_of
 from mergebot.flows.context import Reader
 from mergebot.github import people, setup_reads
-from mergebot.setup import required
+from mergebot.setup import required, workflow
 from mergebot.setup.access import GIVE_KEY, Access
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
@@ -56,6 +56,7 @@ def checks(ctx: Reader, files: Files, rules: Sequence[MergeRule]) -> Iterator[Fi
     recent = RecentCi.read(ctx)
     yield from _required_jobs_report(ctx, files, recent)
     yield from _nothing_is_left_unrequired(ctx, files, recent)
+    yield from _workflows_without_a_file_wake(files, recent)
     if recent.jobs:
         yield from _other_names_match(ctx, rules, recent)
         if recent.pulls and not recent.trunk:
@@ -105,6 +106,21 @@ def _nothing_is_left_unrequired(ctx: Reader, files: Files, recent: RecentCi) -> 
             f"No workflow file shows that {codes(dict.fromkeys(job.name for job in outside), 5)} is due, "
             "so a merge can go ahead before it has started.",
             "List the checks from outside Actions under `checks.required`, or under `checks.ignored`.",
+        )
+
+
+def _workflows_without_a_file_wake(files: Files, recent: RecentCi) -> Iterator[Finding]:
+    """GitHub's own workflows, and those that an organisation requires, show only in their runs."""
+    if not (own := files.own):
+        return
+    ran = dict.fromkeys(run.workflow for runs in recent.pulls.values() for run in runs if run.workflow)
+    filed = {each.name for each in files.workflows}
+    awaited = [name for name in ran if name not in filed and not covers_workflow(files.settings.checks.ignored, name)]
+    if unheard := [name for name in awaited if not workflow.wakes_for(own, name)]:
+        yield warning(
+            f"{codes(unheard)} ran on a recent pull request and has no file on {code(files.trunk)}. Its end does not "
+            "wake the bot, so a merge can wait for the hourly sweep.",
+            f"If it still runs, list it under `workflow_run` in {code(own.path)}. `init` keeps it there.",
         )
 
 

@@ -8,7 +8,7 @@ from mergebot.core.text import code, codes
 from mergebot.core.workflows import Workflow
 from mergebot.flows.commits.protection import protection_of
 from mergebot.github import manifest, setup_reads
-from mergebot.setup import steps, triggers, workflow
+from mergebot.setup import own_workflow, steps, workflow
 from mergebot.setup.access import AS_ADMIN, Access
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
@@ -21,7 +21,7 @@ def way(access: Access, files: Files) -> Iterator[Finding]:
     own, hook = files.own, setup_reads.webhook_url(access.app) if access.app else None
     events = access.installation.events if access.installation else frozenset()
     if own:
-        yield from triggers.own_workflow(files, own, access.slug)
+        yield from own_workflow.check(files, own, access.slug)
         yield from _runs(access, own)
         if hook and events:
             yield warning(

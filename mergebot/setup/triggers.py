@@ -1,16 +1,14 @@
-"""Whether CI runs wherever the bot needs results, and whether the bot's own workflow hears of it."""
+"""Whether CI runs wherever the bot needs results."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from mergebot.core.text import code, codes
 from mergebot.core.workflows import Occasion, Workflow, candidates
-from mergebot.setup import cancelling, gaps, publishing, workflow
+from mergebot.setup import cancelling, gaps, publishing
 from mergebot.setup.files import STACK_BASES, Files
-from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
+from mergebot.setup.findings import Finding, fault, ok, warning
 from mergebot.setup.gaps import Gap, Lack, Survey
 
-_REWRITE = "`mergebot init --replace workflow` does it."
 _EDIT = "`mergebot init --edit-workflows` does it."
 
 
@@ -129,45 +127,3 @@ def _left_out(files: Files, ci: Workflow, elsewhere: Occasion | None) -> list[st
     tests = [job for job in files.jobs(ci, files.pull) if job.key not in there and gaps.tests_code(job)]
     ids = [job.key[0] for job in tests if not publishing.ever_publishes(job.definition)]
     return [f"{ci.name} / {id_}" for id_ in dict.fromkeys(ids)]
-
-
-def own_workflow(files: Files, own: Workflow, slug: str | None) -> Iterator[Finding]:
-    path, job, step = code(own.path), workflow.job(own), workflow.step(own)
-    if not step:
-        yield unknown(f"No step of {path} is known to run the bot.", f"Add the action. {_REWRITE}")
-    elif step.get("uses") == workflow.PLACEHOLDER:
-        yield problem(
-            f"{path} still has the placeholder {code(workflow.PLACEHOLDER)}.",
-            "Name your copy of mergebot there: `mergebot init --replace workflow --uses OWNER/REPO@REF`.",
-        )
-    if re.search(r"secrets\.github_token|github\.token", f"{step.get('with')} {step.get('env')}", re.I):
-        yield problem(
-            f"{path} gives the bot `GITHUB_TOKEN`, which passes no protection and whose pushes start no CI.",
-            f"Give it the App's token. {_REWRITE}",
-        )
-    if "issue_comment" not in own.triggers:
-        yield problem(f"{path} does not run on comments.", f"Add the `issue_comment` trigger. {_REWRITE}")
-    if "schedule" not in own.triggers:
-        yield warning(f"{path} has no sweep, so a lost event is not made up for.", f"Add a `schedule`. {_REWRITE}")
-    if not (job.get("concurrency") or own.document.get("concurrency")):
-        yield warning(f"{path} can run twice at once, and reply twice.", f"Add a `concurrency` group. {_REWRITE}")
-    trigger = own.triggers.get("workflow_run")
-    if broken := [name for name in (trigger.filters.get("workflows", ()) if trigger else ()) if "++" in name]:
-        yield problem(
-            f"{path} cannot start: GitHub reads {codes(broken)} under `workflow_run` as a faulty pattern.",
-            f"Put a backslash before each `+`. {_REWRITE}",
-        )
-    elif unheard := [ci.name for ci in files.reporting if not workflow.wakes_for(own, ci.name)]:
-        yield warning(
-            f"The end of {codes(unheard)} does not wake the bot, so a merge can wait for the hourly sweep.",
-            f"List each under `workflow_run` in {path}. {_REWRITE}",
-        )
-    else:
-        yield ok(f"{path} wakes when any CI workflow ends.")
-    heard = re.findall(r"'@([^']*)'", str(job.get("if", "")).lower())
-    handles = [*files.settings.handles, *filter(None, [slug])]
-    if deaf := [f"@{each}" for each in handles if heard and not each.lower().startswith(tuple(heard))]:
-        yield warning(
-            f"A comment to {codes(deaf)} starts no run, so its answer waits for the next one.",
-            f"Add the name to the job's `if:` in {path}. {_REWRITE}",
-        )

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from mergebot.core.config.globs import passes_filter
+from mergebot.core.relay import RELAY_NAME
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.workflows import Workflow
 from mergebot.errors import MergebotError
@@ -21,21 +22,47 @@ _USES = re.compile(r"[\w.-]+/[\w./-]+@[\w./+-]+", re.A)
 
 
 def render(
-    names: Sequence[str], branches: Sequence[str], handles: Sequence[str], uses: str, old: Workflow | None = None
+    names: Sequence[str],
+    branches: Sequence[str],
+    handles: Sequence[str],
+    uses: str,
+    old: Workflow | None = None,
+    *,
+    patterns: Sequence[str] = (),
+    slug: str | None = None,
+    labels: Iterable[str] = (),
 ) -> str:
-    """`names` are workflows' names, and `branches` are filter patterns. `old` lends its runner and its inputs."""
-    text = importlib.resources.files("mergebot.setup").joinpath("mergebot.yml").read_text(encoding="utf-8")
-    listed = "".join(f"      - {scalar(literal(name))}\n" for name in names)
-    wake = "  workflow_run:\n    workflows: # every CI workflow: the end of one wakes the bot\n"
-    mentions = " || ".join(f"contains(github.event.comment.body, '@{handle}')" for handle in _shortest(handles))
+    """`names` and `patterns` say which workflows wake the bot, and `labels` which labels of an issue do.
+
+    `branches` are filter patterns. `slug` is the App's name. `old` lends its runner and its inputs.
+    """
+    heard = dict.fromkeys([*map(literal, names), *patterns, RELAY_NAME])
+    listed = "".join(f"      - {scalar(pattern)}\n" for pattern in heard)
     changes = {
         r"\A#.*": "# Runs mergebot. After adding or renaming a CI workflow, run `mergebot init --replace workflow`.",
-        r"  workflow_run:\n.*\n.*\n": f"{wake}{listed}    types: [completed]\n" if names else "",
+        r"workflows: \[CI.*\n": f"workflows: # all CI, and the relay: the end of one wakes the bot\n{listed}",
         r"\[main\] # CHANGE.*": f"[{', '.join(map(scalar, branches))}]",
-        r" *# CHANGE: the handles.*\n": "",
-        r"contains\([\w.]+, '@mergebot'\) \|\| contains\([\w.]+, '@bot'\)": mentions,
+        r'(?<="unstable")': "".join(f", {_json_in_expression(label)}" for label in labels),
     } | ({f"{PLACEHOLDER}.*": uses if _USES.fullmatch(uses) else scalar(uses)} if uses != PLACEHOLDER else {})
-    changes |= _choices(old) if old else {}
+    return _filled("mergebot.yml", changes | (_choices(old) if old else {}), handles, slug)
+
+
+def render_relay(handles: Sequence[str], slug: str | None = None) -> str:
+    return _filled("mergebot-relay.yml", {}, handles, slug)
+
+
+def _json_in_expression(text: str) -> str:
+    """A JSON string with nothing in it that could end the expression, or start another."""
+    return re.sub(r"['{}]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text))
+
+
+def _filled(template: str, changes: dict[str, str], handles: Sequence[str], slug: str | None) -> str:
+    """Puts each value of `changes` where its pattern matches, and the bot's names where the template has its own."""
+    text = importlib.resources.files("mergebot.setup").joinpath(template).read_text(encoding="utf-8")
+    changes = changes | {r" *# CHANGE: the handles.*\n": "", r"(?<=')mergebot(?=\[bot\]')": slug or "mergebot"}
+    names = _shortest([*handles, slug] if slug else handles)
+    for mentions in re.finditer(r"contains\(([\w.]+), '@mergebot'\) \|\| contains\(\1, '@bot'\)", text):
+        changes[re.escape(mentions[0])] = " || ".join(f"contains({mentions[1]}, '@{name}')" for name in names)
     # From the bottom up, so that no pattern is looked for in the text put in for another.
     found = [(match, new) for pattern, new in changes.items() for match in re.finditer(pattern, text)]
     for match, new in sorted(found, key=lambda each: -each[0].start()):
@@ -118,6 +145,11 @@ def job(workflow: Workflow) -> Mapping[object, object]:
     return next((job.source for job in holding), {})
 
 
-def wakes_for(workflow: Workflow, name: str) -> bool:
+def heard(workflow: Workflow) -> Sequence[str]:
+    """The patterns under `workflow_run`."""
     trigger = workflow.triggers.get("workflow_run")
-    return trigger is not None and passes_filter(name.lower(), map(str.lower, trigger.filters.get("workflows", ())))
+    return trigger.filters.get("workflows", ()) if trigger else ()
+
+
+def wakes_for(workflow: Workflow, name: str) -> bool:
+    return passes_filter(name.lower(), map(str.lower, heard(workflow)))

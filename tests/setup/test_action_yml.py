@@ -14,8 +14,12 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from mergebot.core import workflows
+from mergebot.core.relay import RELAY_WORKFLOW
+from mergebot.sandbox.relay import relayed
+
 ROOT = Path(__file__).parents[2]
-WORKFLOWS = [ROOT / "mergebot/setup/mergebot.yml"]
+OWN, RELAY = ROOT / "mergebot/setup/mergebot.yml", ROOT / "mergebot/setup/mergebot-relay.yml"
 
 
 def checkout(folder, workflow):
@@ -31,11 +35,11 @@ def checkout(folder, workflow):
 @pytest.fixture
 def act(world, tool, tmp_path):
     """Runs the workflow on the last event. The step that mints a token needs the network, so a secret replaces it."""
-    program, [file] = tool("act"), WORKFLOWS
+    program = tool("act")
     inputs = {"token": "${{ secrets.APP_TOKEN }}", "command": str(Path(sys.executable).with_name("mergebot"))}
     # act does not download actions/checkout: it copies the folder, and so the action.
     steps = json.dumps([{"uses": "actions/checkout@v4"}, {"uses": "./mergebot", "with": inputs}])
-    folder = checkout(tmp_path / "checkout", file.read_text().partition("steps:")[0] + f"steps: {steps}\n")
+    folder = checkout(tmp_path / "checkout", OWN.read_text().partition("steps:")[0] + f"steps: {steps}\n")
 
     def run(event):
         variables = world.runner.environment(event)
@@ -108,16 +112,22 @@ def test_unrelated_events_and_the_bots_own_comments_cost_no_run(world, act):
     world.comment(pull, "Looks good to me")
     world.status(pull, "deploy", "pending")
     world.close(world.issue("A bug"))
+    world.review(pull, body="A few nits")
+    idle = relayed(workflows.parse(RELAY_WORKFLOW, RELAY.read_text()), world.hub.events[-1])
+    replaced = next(event for event in reversed(world.hub.events) if event.name == "workflow_run")
+    replaced.payload["workflow_run"] |= {
+        "head_repository": replaced.payload["repository"],
+        "pull_requests": [{"head": {"sha": "newer"}}],
+    }
     with world.requests() as sent:
-        for event in [own, *world.hub.events[-4:]]:
+        for event in [own, *world.hub.events[-5:-1], idle, replaced]:
             act(event)
     assert sent == []
 
 
-@pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: file.name)
-def test_actionlint_passes(tool, tmp_path, file):
+def test_actionlint_passes(tool, tmp_path):
     """As a local action, the inputs that the workflow passes are checked against action.yml too."""
-    assert "OWNER/mergebot@main" in file.read_text()
-    folder = checkout(tmp_path, file.read_text().replace("OWNER/mergebot@main", "./mergebot"))
+    assert "OWNER/mergebot@main" in OWN.read_text()
+    folder = checkout(tmp_path, OWN.read_text().replace("OWNER/mergebot@main", "./mergebot"))
     done = subprocess.run([tool("actionlint")], cwd=folder, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.server_rig import Server, take_events, until
+from mergebot.core.relay import RELAY_WORKFLOW
 from mergebot.github import manifest
 from mergebot.sandbox import PASSING, RUNNING, Result, failing
 from mergebot.sandbox.hub import app_key_pem
@@ -19,6 +20,7 @@ from tests.administration import Administration, Environment, browser
 
 OWN = ".github/workflows/mergebot.yml"
 TEXT = workflow.render(["CI"], ["main"], ["mergebot", "bot"], "acme/mergebot@v1")
+RELAY = workflow.render_relay(["mergebot", "bot"])
 OLD = WORKFLOW.replace("name: CI", "name: Old")
 REQUIRED = "checks: {required: ['CI / test']}\n"
 
@@ -36,7 +38,7 @@ def environment(world):
 @pytest.fixture
 def doctor(world, github):
     """A repository with nothing wrong. Gives what is not `ok`, as lines of "level: text fix"."""
-    world.commit({OWN: TEXT, ".github/mergebot.yml": REQUIRED})
+    world.commit({OWN: TEXT, RELAY_WORKFLOW: RELAY, ".github/mergebot.yml": REQUIRED})
     world.label(world.pull(), "merge blocking", "skipped", "unstable", "release tracker")
     github.environments["mergebot"], github.workflow_runs = environment(world), ["skipped", "success"]
 
@@ -220,6 +222,7 @@ def test_required_checks_are_held_against_recent_jobs(world, github, doctor):
         ("unknown", "`CI / new`"),
         ("problem", "old.yml` is disabled"),
         ("warning", "`Old` does not wake"),
+        ("warning", "`Docs`", "has no file"),
         ("problem", "`lint`, which `main` requires"),
         ("warning", "`audit`"),
     )
@@ -241,6 +244,7 @@ def test_teams_rules_settings_and_labels(world, github, doctor):
         ("warning", "`Lint`"),
         ("problem", "line 4", "Did you mean `queue`"),
         ("problem", "`notes/`"),
+        ("warning", "issue `gpu` starts no run"),
         ("warning", "`gpu`"),
         ("warning", "freezes merges"),
     )
@@ -269,6 +273,19 @@ def test_the_actions_workflow_and_environment(world, github, doctor):
         ("warning", "any branch can use the environment"),
         ("warning", "secret of the repository"),
         ("warning", "is 7"),
+    )
+
+
+def test_a_workflow_that_misses_events_or_runs_where_the_key_must_not_go(world, doctor):
+    world.ci(world.pull(), workflow="Code Quality")
+    faulty = TEXT.replace("branches: [main]", "branches: [main, release/*]\n  pull_request_review:")
+    world.commit({OWN: f"{faulty}concurrency: mergebot\n", RELAY_WORKFLOW: None})
+    expect(
+        doctor(),
+        ("warning", "Reviews and labels do not wake", "mergebot init --replace workflow"),
+        ("warning", "`pull_request_review`, `push`", "runs off `main`"),
+        ("warning", "skipped can displace"),
+        ("warning", "`Code Quality`", "has no file"),
     )
 
 

@@ -24,6 +24,7 @@ from mergebot.setup import workflow
 
 ROOT = Path(__file__).parents[2]
 SETTINGS, OWN = Path(".github/mergebot.yml"), Path(".github/workflows/mergebot.yml")
+RELAY = Path(".github/workflows/mergebot-relay.yml")
 
 
 def git(*args):
@@ -56,21 +57,27 @@ def triggers():
     return yaml.safe_load(OWN.read_text())[True]
 
 
+def heard():
+    *names, relay = triggers()["workflow_run"]["workflows"]
+    assert relay == yaml.safe_load(RELAY.read_text())["name"]
+    return names
+
+
 def ci(jobs, on="[pull_request, push]", name="CI"):
     """`{}` stands for an ordinary job."""
     return f"name: {name}\non: {on}\njobs: {jobs.replace('{}', '{steps: [run: make]}')}\n"
 
 
-def test_it_writes_both_files_offline_and_lists_what_is_left(world, init):
+def test_it_writes_its_files_offline_and_lists_what_is_left(world, init):
     with world.requests() as sent:
         done = init(ci=WORKFLOW)
     assert (done.code, done.err, sent) == (0, "", [])
     assert required() == ["CI / test"]
-    assert triggers()["workflow_run"]["workflows"] == ["CI", "CodeQL"] and triggers()["push"] == {"branches": ["main"]}
+    assert heard() == ["CI", "CodeQL"] and triggers()["push"] == {"branches": ["main"]}
     for step in ("placeholder", "init --labels", "app create --org acme", "gh secret set", "bypass", "mergebot doctor"):
         assert step in done.out.partition("Left to do:")[2]
     assert OWN.read_text().count("CHANGE") == 1 and "uses: OWNER/mergebot@main # CHANGE" in OWN.read_text()
-    assert init().out.count("is up to date") == 2
+    assert init().out.count("is up to date") == 3
 
 
 @pytest.mark.parametrize(
@@ -111,7 +118,7 @@ def test_required_globs_match_the_names_that_github_reports(init, jobs, globs, r
     assert init(ci=ci(jobs), called=called).code == 0
     assert required() == [f"CI / {glob}" for glob in globs]
     assert all(listed(Job("1", name, State.PASSED, "CI"), required()) for name in reported)
-    assert triggers()["workflow_run"]["workflows"] == ["CI", "CodeQL"]
+    assert heard() == ["CI", "CodeQL"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +138,7 @@ def test_required_globs_match_the_names_that_github_reports(init, jobs, globs, r
 def test_a_workflow_that_some_pull_requests_miss_wakes_the_bot_but_is_not_required(init, on, why):
     init(ci=WORKFLOW, docs=ci("{a: {}}", on, "Docs"))
     assert required() == ["CI / test"] and why in SETTINGS.read_text().partition("Docs / *:")[2]
-    assert triggers()["workflow_run"]["workflows"] == ["CI", "Docs", "CodeQL"]
+    assert heard() == ["CI", "Docs", "CodeQL"]
 
 
 def test_nothing_is_required_if_that_would_let_skipped_tests_pass(init):
@@ -151,10 +158,10 @@ def test_actionlint_accepts_what_it_writes(init, tool, names):
     files = {f"w{n}": WORKFLOW.replace("name: CI", f"name: {json.dumps(name, ensure_ascii=False)}" if name else "")
              for n, name in enumerate(names)}  # fmt: skip
     init("--uses", "acme/lander@v1", "--trunk", "2.0", release=ci("{a: {}}", "{push: {tags: [v*]}}"), **files)
-    done = subprocess.run([tool("actionlint"), OWN], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "") and "CHANGE" not in OWN.read_text()
+    done = subprocess.run([tool("actionlint"), OWN, RELAY], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "") and "CHANGE" not in OWN.read_text() + RELAY.read_text()
     escaped = [r"C\+\+ \[x\]", "yes", "a: b # c", "né 🚀", r"\!\*", ".github/workflows/w5.yml"]
-    assert triggers()["workflow_run"]["workflows"] == [*escaped[: len(names)], "CodeQL"]
+    assert heard() == [*escaped[: len(names)], "CodeQL"]
     assert triggers()["push"] == {"branches": ["2.0"]} and len(required()) == len(names)
 
 
@@ -173,14 +180,27 @@ def test_nothing_is_overwritten_unasked(init):
     OWN.write_text(before := OWN.read_text().replace("ubuntu-latest", "self-hosted") + key)
     out = init(lint=ci("{a: {}}", name="Lint")).out
     assert (SETTINGS.read_text(), OWN.read_text()) == (mine, before)
-    assert "The end of `Lint` does not wake the bot" in out and "`@lander` starts no run" in out
+    assert "The end of `Lint` does not wake the bot" in out and out.count("`@lander` starts no run") == 2
 
     assert "does not wake" not in init("--replace", "workflow").out
     assert SETTINGS.read_text() == mine and "uses: acme/lander@v1" in OWN.read_text()
     assert "    runs-on: self-hosted\n" in OWN.read_text() and OWN.read_text().endswith(key)
     assert "'@lander'" in OWN.read_text() and "'@bot'" not in OWN.read_text()
-    assert triggers()["workflow_run"]["workflows"] == ["CI", "Lint", "CodeQL"]
+    assert heard() == ["CI", "Lint", "CodeQL"]
     assert triggers()["push"]["branches"] == ["main"]
+
+
+def test_the_workflow_of_an_earlier_version_stays_until_it_is_replaced(init):
+    """The replacement keeps a workflow that has no file, and hears the CI that a label starts by a tag."""
+    old = (ROOT / "tests/data/workflow-0.2.0.yml").read_text().replace("[CI]", "[CI, Copilot]")
+    SETTINGS.write_text("ciflow: {labels: [ciflow/*]}\nlabels: {cc: {gpu: [bob]}}\n")
+    out = init(ci=WORKFLOW, mergebot=old, slow=ci("{a: {}}", "{push: {tags: [ciflow/slow/*]}}", "Slow")).out
+    assert OWN.read_text() == old and not RELAY.exists()
+    for words in ("Reviews and labels do not wake", "`Slow` does not wake", "issue `gpu` starts no run"):
+        assert words in out
+    out = init("--replace", "workflow").out
+    assert heard() == ["CI", "Slow", "CodeQL", "Copilot"] and "not wake" not in out and "starts no run" not in out
+    assert f"git add {OWN} {RELAY}" in out and "up to date" in init().out.split(str(OWN))[1]
 
 
 def test_at_a_terminal_it_shows_the_difference_and_asks(world, init, monkeypatch):
@@ -201,7 +221,7 @@ def test_a_workflow_for_the_bot_under_another_name_is_not_doubled(init):
     init("--uses", "acme/mergebot@v1", ci=WORKFLOW)
     OWN.rename(OWN.with_name("land.yml"))
     assert "land.yml is up to date" in init().out and not OWN.exists()
-    assert "Delete `.github/workflows/land.yml`" in init("--server").out
+    assert f"Delete `.github/workflows/land.yml`, `{RELAY}`" in init("--server").out
 
 
 def test_the_server_gets_no_workflow_and_a_dry_run_nothing(world, init):
@@ -250,7 +270,7 @@ def test_files_as_people_save_them(init):
     clean = SETTINGS.read_text(), OWN.read_text()
     OWN.write_bytes(codecs.BOM_UTF8 + OWN.read_bytes().replace(b"\n", b"\r\n"))
     out = init(ci=codecs.BOM_UTF8 + WORKFLOW.replace("\n", "\r\n").encode()).out
-    assert out.count("is up to date") == 2 and SETTINGS.read_text() == clean[0]
+    assert out.count("is up to date") == 3 and SETTINGS.read_text() == clean[0]
     out = init(tabs="on: push\njobs:\n\ta: {}", wide=WORKFLOW.encode("utf-16"), empty="").out
     assert "tabs.yml`, line 3" in out and "wide.yml` is not UTF-8" in out and "empty.yml` is no workflow" in out
 
