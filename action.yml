@@ -31,14 +31,16 @@ runs:
         PYTHON: ${{ inputs.python }}
       run: |
         "$PYTHON" -I -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Set the python input to Python 3.11 or later.")'
+        # Given only a name, uv would look for that Python in the working folder's .venv.
+        python=$("$PYTHON" -I -c 'import sys; print(sys.executable)')
         home="$RUNNER_TEMP/mergebot"
         pinned=(--quiet --no-deps --only-binary :all: --no-cache-dir --constraint "$GITHUB_ACTION_PATH/deploy/constraints.txt")
         rm -rf "$home"
         mkdir -p "$home/packages"
         cp -R "$GITHUB_ACTION_PATH/mergebot" "$home/packages"
-        "$PYTHON" -I -m compileall -q "$home/packages" &
-        "$PYTHON" -I -m pip install "${pinned[@]}" --disable-pip-version-check --target "$home/uv" uv
-        "$home/uv/bin/uv" pip install "${pinned[@]}" --no-config --system-certs --python "$PYTHON" \
+        "$python" -I -m compileall -q "$home/packages" &
+        "$python" -I -m pip install "${pinned[@]}" --disable-pip-version-check --target "$home/uv" uv
+        "$home/uv/bin/uv" pip install "${pinned[@]}" --no-config --system-certs --python "$python" \
           --target "$home/packages" --requirement "$GITHUB_ACTION_PATH/deploy/action-packages.txt"
         wait
 

@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from mergebot.triage import scrub, wording
-
 
 @dataclass(frozen=True)
 class Annotation:
@@ -82,6 +80,8 @@ class Passing:
 
     def usual(self, key: str, lines: Sequence[Failure]) -> set[Failure]:
         """Picks the lines that this step printed when it passed, if only for other files or tests."""
+        from mergebot.triage import scrub, wording  # slow to import, and of no use until a job fails
+
         counts = Counter(self.steps[key])
         same = {line for line in lines if _use_up(counts, scrub.digest(line.signature))}
         templates = set(self.templates.get(key, ()))
@@ -120,6 +120,8 @@ def beyond(reading: Reading, passing: Passing | None) -> Reading:
 
 def _unusual(step: FailedStep, lines: Sequence[Failure], usual: set[Failure]) -> list[Failure]:
     """Lists the lines that the passing run lacks, if one of them names a failure."""
+    from mergebot.triage import wording
+
     left = [line for line in lines if line not in usual]
     naming, telling = set(step.naming), set(step.telling)
     if any(line.line in telling for line in left):

@@ -66,17 +66,23 @@ def test_the_action_lands_a_stack(world, act, tmp_path):
 
 
 def test_installing_and_landing_run_nothing_from_the_working_folder(world, tmp_path):
-    """Both scripts of action.yml, in a folder that holds a pull request's own `pip`, `httpx` and `mergebot`."""
+    """Both scripts of action.yml, in a folder that holds a pull request's own Python, `pip`, `httpx` and `mergebot`."""
     stack = world.stack(2)
     world.comment(stack[-1], "@mergebot merge")
     for name in ("pip", "compileall", "httpx", "mergebot"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('ran from the working folder')")
     (tmp_path / "uv.toml").write_text("not TOML")
-    runner = {"RUNNER_TEMP": str(tmp_path / "temp"), "GITHUB_ACTION_PATH": str(ROOT), "PYTHON": sys.executable}
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/pyvenv.cfg").touch()
+    for name in ("python", "python3"):
+        (tmp_path / ".venv/bin" / name).write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+        (tmp_path / ".venv/bin" / name).chmod(0o755)
+    runner = {"RUNNER_TEMP": str(tmp_path / "temp"), "GITHUB_ACTION_PATH": str(ROOT), "PYTHON": "python3"}
+    runner["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     variables = os.environ | runner | world.runner.environment(world.hub.events[-1])
     for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]:
         subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=tmp_path, env=variables, check=True)
-    assert world.landed() == stack
+    assert world.landed() == stack and not (tmp_path / "ran").exists()
 
 
 def test_the_action_imports_just_the_packages_that_it_installs():
@@ -95,7 +101,7 @@ def test_the_action_imports_just_the_packages_that_it_installs():
     assert listed == (direct | required) - {"anyio"}  # which httpx needs only for async
     assert listed | {"uv"} <= {canonicalize_name(line.partition("==")[0]) for line in package_lines("constraints.txt")}
 
-    command = [sys.executable, "-X", "importtime", "-m", "mergebot.cli", "action"]
+    command = [sys.executable, "-B", "-X", "importtime", "-m", "mergebot.cli", "action"]
     done = subprocess.run(command, cwd=ROOT, env={}, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "GITHUB_REPOSITORY is not set" in done.stderr and "httpx" in loaded and not loaded & {"typer", "rich"}
