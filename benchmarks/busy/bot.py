@@ -51,10 +51,11 @@ def action() -> Callable[[Any], object]:
     from mergebot import action
     from mergebot.setup import workflow
 
-    def run(order: Any) -> str | bool:
-        """Gives the workflow that `init` would write, or makes a run and says whether it succeeded."""
+    def run(order: Any) -> list[str] | bool:
+        """Gives the workflows that `init` would write, or makes a run and says whether it succeeded."""
         if "workflows" in order:
-            return workflow.render(order["workflows"], ["main"], ["mergebot"], workflow.PLACEHOLDER)
+            relay = workflow.render_relay(["mergebot"]) if hasattr(workflow, "render_relay") else "on: []"
+            return [workflow.render(order["workflows"], ["main"], ["mergebot"], workflow.PLACEHOLDER), relay]
         with tempfile.TemporaryDirectory() as cache:
             if child := os.fork():
                 return os.waitpid(child, 0)[1] == 0

@@ -10,16 +10,19 @@ from typing import Any
 
 from benchmarks.busy.hour import HOUR, JOBS
 from benchmarks.server_rig import settings
+from mergebot.core.relay import RELAY_WORKFLOW
 from mergebot.core.runs import DEFAULT_WORKFLOW
-from mergebot.core.workflows import expressions, files
+from mergebot.core.workflows import files
 from mergebot.sandbox import PASSING, RUNNING, Scenario, checks
 from mergebot.sandbox.hub import Event
 from mergebot.sandbox.model import Suite
+from mergebot.sandbox.relay import relayed
 from mergebot.sandbox.runner import SCHEDULE, Runner
-from mergebot.setup import workflow
+from mergebot.setup import starts
 
 RUN_SECONDS = 30  # that a run of the Action holds its concurrency group
 SWEEP_AT = 17 * 60
+SKIPPED = checks.Result("skipped")
 
 
 class Bot:
@@ -60,9 +63,9 @@ class ActionHost:
     def __init__(self, world: Scenario, checkout: Path, folder: Path) -> None:
         self._world, self._runner, self.runs = world, Runner(world, folder), 0
         self.bot = Bot("action", checkout, {})
-        parsed = files.parse(DEFAULT_WORKFLOW, self.bot.ask(workflows=list(JOBS)))
-        assert parsed
-        self._workflow = parsed
+        own, relay = map(files.parse, [DEFAULT_WORKFLOW, RELAY_WORKFLOW], self.bot.ask(workflows=list(JOBS)))
+        assert own and relay
+        self._workflow, self._relay = own, relay
         self._pending: tuple[Event, Suite] | None = None
         self._running: tuple[int, Suite, bool] | None = None  # its end, and whether it succeeded
         checks.report(self._new_run(SCHEDULE), {"mergebot": PASSING})
@@ -71,11 +74,12 @@ class ActionHost:
         if self._running and self._running[0] <= second:
             checks.report(self._running[1], {"mergebot": PASSING if self._running[2] else checks.Result("failure")})
             self._running = None
-        for event in filter(self._triggers, [*events, *[SCHEDULE] * (second % HOUR == SWEEP_AT)]):
+        for event in [*map(self._relayed, events), *[SCHEDULE] * (second % HOUR == SWEEP_AT)]:
+            if not starts.is_triggered(self._workflow, event.name, event.payload):
+                continue
             run = self._new_run(event)
-            context = expressions.Partial(github=expressions.Partial(event_name=event.name, event=event.payload))
-            if expressions.holds(workflow.job(self._workflow).get("if"), context) is False:
-                checks.report(run, {"mergebot": checks.Result("skipped")})
+            if not starts.takes_a_runner(self._workflow, event.name, event.payload):
+                checks.report(run, {"mergebot": SKIPPED})
                 continue
             if self._pending:
                 checks.cancel(self._pending[1])
@@ -94,13 +98,14 @@ class ActionHost:
         world = self._world
         return checks.start_suite(world.repo, world.sha(), world.trunk, event.name, "github-actions", "mergebot")
 
-    def _triggers(self, event: Event) -> bool:
-        trigger, payload = self._workflow.triggers.get(event.name), event.payload
-        if trigger is None or payload.get("action") not in trigger.filters.get("types", [payload.get("action")]):
-            return False
-        if event.name in ("check_suite", "check_run"):  # they never fire for Actions' own CI
-            return False
-        if event.name == "workflow_run":
-            run = payload["workflow_run"]
-            return run["name"] in JOBS and trigger.allows_branch(run["head_branch"])
-        return event.name != "push" or trigger.allows_branch(payload["ref"].removeprefix("refs/heads/"))
+    def _relayed(self, event: Event) -> Event:
+        """The relay leaves its own run on the pull request's head."""
+        if starts.is_triggered(self._relay, event.name, event.payload):
+            world, head = self._world, event.payload["pull_request"]["head"]
+            known = len(world.hub.events)
+            run = checks.start_suite(
+                world.repo, head["sha"], head["ref"], event.name, "github-actions", "mergebot-relay"
+            )
+            checks.report(run, {"relay": SKIPPED})
+            del world.hub.events[known:]  # `relayed` gives its end
+        return relayed(self._relay, event)

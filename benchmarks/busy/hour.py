@@ -150,6 +150,7 @@ class Hour:
         runs, seconds = [], min(seconds, LAST_JOB - self._now)
         for name, count in JOBS.items():
             runs.append(run := self.world.ci(on, {"build": RUNNING}, workflow=name))
+            run.more_to_come = True
             length = int(seconds * (count / max(JOBS.values())) ** 0.5)
             built = self._now + length // 5
             started = {"build": PASSING} | {_name(index): RUNNING for index in range(1, count)}
@@ -158,6 +159,7 @@ class Hour:
                 end = self._now + length
                 end = end if index == count - 1 else self._random.randint(built + 1, end - 1)
                 self._steps[end].append(partial(_report, run, {_name(index): results.get((name, index), PASSING)}))
+            self._steps[self._now + length + 1].append(partial(_end, run))
         return runs
 
     def wrong_landings(self) -> Iterator[str]:
@@ -189,6 +191,12 @@ class Hour:
                 yield f"#{change.pull.number} has {len(found)} status comments"
             elif missing := [fact for fact in facts if fact not in found[0]]:
                 yield f"#{change.pull.number}'s status comment lacks {missing}: {found[0].splitlines()[0]}"
+
+
+def _end(run: Suite) -> None:
+    if run.more_to_come:  # or it was cancelled
+        run.more_to_come = False
+        checks.report(run, {})
 
 
 def _report(run: Suite, results: Mapping[str, Result]) -> None:

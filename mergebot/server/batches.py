@@ -35,17 +35,19 @@ class Batcher:
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
             deliveries = [delivery for delivery, _ in batch]
             committed = await asyncio.wrap_future(self._thread.submit(self._write, deliveries))
-            for _, stored in batch:
+            for (_, stored), is_committed in zip(batch, committed, strict=True):
                 if not stored.cancelled():
-                    stored.set_result(committed)
+                    stored.set_result(is_committed)
 
-    def _write(self, deliveries: list[Delivery], may_retry: bool = True) -> bool:
+    def _write(self, deliveries: list[Delivery], may_retry: bool = True) -> list[bool]:
         try:
             self._intake.store(deliveries)
         except Exception as error:
-            deadlocked = isinstance(error, sa.exc.OperationalError) and getattr(error.orig, "sqlstate", "") == _DEADLOCK
-            if deadlocked and may_retry:
+            is_outage = isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
+            if may_retry and getattr(getattr(error, "orig", None), "sqlstate", "") == _DEADLOCK:
                 return self._write(deliveries, may_retry=False)
+            if len(deliveries) > 1 and not is_outage:  # one of them may be the cause
+                return [self._write([delivery])[0] for delivery in deliveries]
             log.error("Cannot store deliveries: %s", database.error_text(error))
-            return False
-        return True
+            return [False] * len(deliveries)
+        return [True] * len(deliveries)

@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from mergebot.core.text import one_line
 from mergebot.errors import MergebotError
 
-VERSION = 1  # of these tables, and of the arguments of stored jobs
+VERSION = 2  # of these tables
 LOCK_NAMESPACE = 0x6D626F74  # the first key of our advisory locks on PostgreSQL
 _URL_HELP = (
     "MERGEBOT_DATABASE_URL must look like sqlite:////path/to/mergebot.db or postgresql://USER:PASSWORD@HOST/NAME."
@@ -44,14 +44,30 @@ wakes = sa.Table(
     sa.Column("failures", sa.Integer, nullable=False, default=0),
     sa.Index("mergebot_wakes_by_subject", "subject", "due_at"),
 )
-checks = sa.Table(
-    "mergebot_checks",  # those that the last evaluation of a head saw running
+running = sa.Table(
+    "mergebot_running",  # checks, on the heads of pull requests
     _tables,
     sa.Column("subject", sa.Text, primary_key=True),
     sa.Column("head", sa.Text, primary_key=True),
-    sa.Column("name", sa.Text, primary_key=True),  # a digest
-    sa.Column("is_over", sa.Boolean, nullable=False, default=False),
+    sa.Column("pull", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("run", sa.BigInteger, nullable=False),
     sa.Column("seen_at", sa.Double, nullable=False),
+    sa.Column("ended_at", sa.Double),  # when its event said so
+    sa.Index("mergebot_running_by_pull", "subject", "pull"),
+)
+outlooks = sa.Table(
+    "mergebot_outlooks",
+    _tables,
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("facts", sa.Text, nullable=False),  # JSON: an Outlook
+    sa.Column("trunk_news_at", sa.Double, nullable=False, default=0),  # the last check event on trunk
+)
+status_writes = sa.Table(
+    "mergebot_status_writes",  # the status comments of the last hour
+    _tables,
+    sa.Column("installation", sa.BigInteger, nullable=False, index=True),
+    sa.Column("at", sa.Double, nullable=False),
 )
 
 
@@ -72,6 +88,13 @@ def connect(text: str) -> sa.Engine:
     except (OSError, sa.exc.DBAPIError) as error:
         raise MergebotError(f"Cannot open the database: {error_text(error)}. Check MERGEBOT_DATABASE_URL.") from None
     return engine
+
+
+def try_writing(engine: sa.Engine) -> None:
+    """Fails on a database that is full or read-only, which still answers reads."""
+    with engine.begin() as db:
+        db.execute(schema.insert().values(version=0))
+        db.execute(schema.delete().where(schema.c.version == 0))
 
 
 def error_text(error: Exception) -> str:
@@ -110,8 +133,9 @@ def _create_or_check_tables(db: sa.Connection) -> None:
         db.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK_NAMESPACE, 0)))  # servers may start together
     schema.create(db, checkfirst=True)
     found = db.scalar(sa.select(schema.c.version))
-    if found is None:
+    if found in (None, 1):  # format 2 only adds tables
         _tables.create_all(db)
+        db.execute(schema.delete())
         db.execute(schema.insert().values(version=VERSION))
     elif found != VERSION:
         raise MergebotError(

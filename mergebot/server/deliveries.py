@@ -34,7 +34,9 @@ class CheckEvent:
 
     head: str
     progress: Progress
-    name: str | None = None  # see `check_key`; None for a suite or a workflow run
+    key: str | None  # a check's id, or a `status_key`; None for a suite or a workflow run
+    run: int  # the id of its suite, or of the workflow run; 0 for a status
+    is_of_a_pull: bool = False  # whatever its branch is called, which may be a fork's
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,9 @@ class Delivery:
     changes_access: bool = False  # which repositories the App has, or their names or privacy
 
 
-def check_key(name: str) -> str:
-    """Makes a digest that is short and safe to store, whatever the check is called."""
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
+def status_key(context: str) -> str:
+    """Makes a digest that is short and safe to store, whatever the commit status is called."""
+    return hashlib.sha256(context.encode(errors="replace")).hexdigest()[:16]
 
 
 def read(id_: str, event: str, payload: Any) -> Delivery | None:
@@ -86,10 +88,15 @@ def _repo(repository: Any) -> EventRepo:
 def _check_event(event: str, payload: Any, head: str) -> CheckEvent:
     head = _short_ascii(head)
     if event == "status":
-        name, result = payload["context"], None if payload["state"] == "pending" else payload["state"]
-    elif event == "check_run":
-        name, result = payload[event]["name"], payload[event].get("conclusion")
-    else:
-        return CheckEvent(head, Progress.SUITE_OVER if payload.get("action") == "completed" else Progress.STARTED)
-    progress = Progress.STARTED if result is None else Progress.PASSED if result in _PASSING else Progress.FAILED
-    return CheckEvent(head, progress, check_key(name))
+        result = None if payload["state"] == "pending" else payload["state"]
+        return CheckEvent(head, _progress(result), status_key(payload["context"]), 0)
+    about = payload[event]
+    if event == "check_run":
+        key, suite = str(_valid_id(about["id"])), _valid_id(about["check_suite"]["id"])
+        return CheckEvent(head, _progress(about.get("conclusion")), key, suite)
+    progress = Progress.SUITE_OVER if payload.get("action") == "completed" else Progress.STARTED
+    return CheckEvent(head, progress, None, _valid_id(about["id"]), str(about.get("event")).startswith("pull_request"))
+
+
+def _progress(result: str | None) -> Progress:
+    return Progress.STARTED if result is None else Progress.PASSED if result in _PASSING else Progress.FAILED

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from mergebot.core.model import Repo
 from mergebot.github.app import Listed
 from mergebot.server import inbox
-from mergebot.server.database import insert, repos, wakes
+from mergebot.server.database import insert, outlooks, repos, wakes
 from mergebot.server.services import Installed
 
 
@@ -111,3 +111,4 @@ def _drop_unlisted(db: sa.Connection, unlisted: sa.ColumnElement[bool], listed_a
     db.execute(repos.update().where(unlisted).values(private_at=listed_at))
     may_hold_command = sa.select(wakes.c.subject).where(wakes.c.kind == "threads")
     db.execute(repos.delete().where(unlisted, repos.c.heard_at < listed_at, repos.c.subject.not_in(may_hold_command)))
+    db.execute(outlooks.delete().where(outlooks.c.subject.not_in(sa.select(repos.c.subject))))

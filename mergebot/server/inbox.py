@@ -10,7 +10,7 @@ import functools
 import json
 import random
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +18,10 @@ import sqlalchemy as sa
 
 from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
-from mergebot.server import running_checks
 from mergebot.server.database import insert, repos, wakes
 
 APP = "app"
 SWEEP = Wake(sweep=True)
-_PENDING_WITHIN = 30  # seconds
 _RETRY_PAUSES = (1, 4, 16, 64, 256, 900)  # seconds; the last is repeated
 _ROWS_PER_JOB = 100
 _KEY = (wakes.c.subject, wakes.c.kind, wakes.c.value)
@@ -61,6 +59,15 @@ class Taken:
         return Wake(**fields)
 
     @property
+    def mixes_a_command(self) -> bool:
+        """Whether a command may be waiting behind other work of the same job."""
+        return len(self.rows) > 1 and self.rows[0].kind == "threads"
+
+    @property
+    def is_sweep(self) -> bool:
+        return any(row.kind == "sweep" for row in self.rows)
+
+    @property
     def deliveries(self) -> list[str]:
         return sorted({row.delivery for row in self.rows if row.delivery})
 
@@ -81,25 +88,32 @@ class Inbox:
             known = db.scalars(sa.select(wakes.c.subject).where(wakes.c.kind == "sweep")).all()
             put(db, (row for subject in [APP, *known] for row in rows_for(subject, SWEEP, time.time())))
 
-    def await_checks(self, subject: str, names_by_head: Mapping[str, set[str]]) -> None:
-        """Notes the checks that a job saw running, so that the last of them to end is due at once."""
-        with self._engine.begin() as db:
-            running_checks.note(db, subject, names_by_head)
-
     def due_subjects(self) -> list[str]:
         """Lists who needs a job now. Subjects with an event come first: people wait on those, and nobody on a sweep."""
         with self._engine.connect() as db:
             return list(db.scalars(_due_subjects_query(), {"now": time.time()}))
 
     def take(self, subject: str) -> Taken:
-        """Reads the subject's due rows, those that may hold a command first."""
+        """Reads the subject's due rows for one job, those that may hold a command first.
+
+        Rows that have failed come last and apart, and threads one by one, so that one bad row cannot fail the others.
+        """
         due = sa.select(wakes).where(wakes.c.subject == subject, wakes.c.due_at <= time.time())
         commands_first = sa.case((wakes.c.kind == "threads", 0), else_=1)
         with self._engine.begin() as db:
-            rows = db.execute(due.order_by(commands_first, wakes.c.due_at).limit(_ROWS_PER_JOB)).all()
+            rows = db.execute(due.order_by(wakes.c.failures, commands_first, wakes.c.due_at).limit(_ROWS_PER_JOB)).all()
+            rows = [row for row in rows if _go_together(rows[0], row)]
             for row in sorted(row for row in rows if row.again_at is not None):
                 db.execute(wakes.update().where(*_unchanged(row)).values(again_at=None))
         return Taken(rows)
+
+    def has_command_behind(self, taken: Taken) -> bool:
+        """Whether a thread that may hold a command has become due since these rows were taken, or was left out."""
+        first = taken.rows[0]
+        due = wakes.c.subject == first.subject, wakes.c.kind == "threads", wakes.c.due_at <= time.time()
+        other = wakes.c.stamp.not_in([row.stamp for row in taken.rows]), wakes.c.failures <= first.failures
+        with self._engine.connect() as db:
+            return bool(db.scalar(sa.select(sa.exists().where(*due, *other))))
 
     def finish(self, taken: Taken, next_sweep: float) -> None:
         """Deletes the rows that are done, and has the subject swept within `next_sweep` seconds."""
@@ -118,6 +132,18 @@ class Inbox:
             sweep_row = wakes.c.subject == taken.rows[0].subject, wakes.c.kind == "sweep"
             db.execute(wakes.update().where(*sweep_row, wakes.c.due_at > sweep_at).values(due_at=sweep_at))
 
+    def finish_all_but(self, taken: Taken, threads: Collection[int], next_sweep: float) -> None:
+        """For a job that did all but the work on these threads. They back off by themselves."""
+        subject, values = taken.rows[0].subject, {json.dumps(number) for number in threads}
+        left = [row for row in taken.rows if row.kind == "threads" and row.value in values]
+        if rows := list(rows_for(subject, Wake(threads=frozenset(threads)), time.time() + _RETRY_PAUSES[0])):
+            with self._engine.begin() as db:
+                add = insert(db.dialect.name, wakes).values(failures=1).on_conflict_do_nothing()
+                db.execute(add, sorted(rows, key=lambda row: row["value"]))
+        self.postpone(Taken(left), 0, next_sweep)
+        if done := [row for row in taken.rows if row not in left]:
+            self.finish(Taken(done), next_sweep)
+
     def postpone(self, taken: Taken, at_least: float, next_sweep: float) -> None:
         """Makes the rows of a failed job due again, after a pause that grows with each failure."""
         now = time.time()
@@ -133,25 +159,6 @@ class Inbox:
                     pause = min(pause, next_sweep)
                 retry_at = now + max(pause, at_least)
                 db.execute(wakes.update().where(*_unchanged(row)).values(due_at=retry_at, failures=row.failures + 1))
-
-    def pending(self) -> int:
-        """Counts the wake-ups that are in work or due soon."""
-        soon = time.time() + _PENDING_WITHIN
-        rate_limited = sa.select(repos.c.subject).where(repos.c.limited_until > soon)
-        return self._count(wakes.c.due_at <= soon, wakes.c.subject.not_in(rate_limited))
-
-    def failing(self) -> int:
-        """Counts the wake-ups whose last job failed."""
-        return self._count(wakes.c.failures > 0)
-
-    def overdue_seconds(self) -> float:
-        with self._engine.connect() as db:
-            oldest: float | None = db.scalar(sa.select(sa.func.min(wakes.c.due_at)))
-        return 0.0 if oldest is None else max(0.0, time.time() - oldest)
-
-    def _count(self, *conditions: sa.ColumnElement[bool]) -> int:
-        with self._engine.connect() as db:
-            return db.scalar(sa.select(sa.func.count()).select_from(wakes).where(*conditions)) or 0
 
 
 def rows_for(subject: str, wake: Wake, due_at: float, delivery: str | None = None) -> Iterator[dict[str, Any]]:
@@ -204,6 +211,12 @@ def _due_subjects_query() -> sa.Select[Any]:
         .order_by(has_event.desc(), sa.func.random())
         .limit(500)
     )
+
+
+def _go_together(first: sa.Row[Any], other: sa.Row[Any]) -> bool:
+    if not first.failures:
+        return not other.failures
+    return other is first or bool(other.kind == first.kind != "threads")
 
 
 def _is_worth_retrying(row: sa.Row[Any], now: float) -> bool:

@@ -17,15 +17,18 @@ from mergebot.errors import MergebotError
 from mergebot.git import clone
 from mergebot.github.app import App
 from mergebot.server import chores, database, logs, monitoring, pages, running_checks
+from mergebot.server.backlog import Backlog
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
 from mergebot.server.directory import Directory
+from mergebot.server.health import Health
 from mergebot.server.inbox import Inbox
 from mergebot.server.intake import Intake
 from mergebot.server.jobs import Jobs
 from mergebot.server.metrics import Metrics
 from mergebot.server.scheduler import Scheduler
 from mergebot.server.services import Services
+from mergebot.server.watch import Watch
 from mergebot.server.webhook import Webhook
 
 log = logging.getLogger(__name__)
@@ -67,20 +70,22 @@ def application(environ: Mapping[str, str]) -> Starlette:
     clone.version()  # refuses to start if git is missing or too old
     engine = database.connect(config.database_url)
     inbox, directory = Inbox(engine), Directory(engine, config.environment.server)
-    cache, metrics = Cache(config.environment, config.cache_bytes), Metrics(inbox, app)
-    jobs = Jobs(config, app, inbox, directory, cache, metrics)
+    cache, metrics = Cache(config.environment, config.cache_bytes), Metrics(Backlog(engine), app)
+    health = Health(engine, app, cache)
+    jobs = Jobs(config, app, inbox, directory, cache, metrics, health, Watch(engine))
     services = Services(config.environment, environ, directory.installed, app.client_for, jobs.callbacks.append)
     webhook = Webhook(config.webhook_secret, Intake(engine), metrics)
+    scheduler = Scheduler(engine, inbox, jobs.run, config.workers)
     routes = [
         Route("/webhook", webhook.receive, methods=["POST"]),
-        *monitoring.routes(inbox, metrics),
+        *monitoring.routes(lambda: health.report(scheduler.is_stalled()), metrics),
         *pages.routes(services),
     ]
-    scheduler = Scheduler(engine, inbox, jobs.run, config.workers)
 
     def start() -> None:
         inbox.sweep_everything()
         scheduler.start()
+        chores.repeat("Checking its health", 10, health.probe, until=scheduler.stopping)
         chores.repeat("Pruning the cache", 600, cache.prune, until=scheduler.stopping)
         chores.repeat("Forgetting old checks", 600, lambda: running_checks.forget_old(engine), until=scheduler.stopping)
 

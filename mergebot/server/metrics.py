@@ -12,14 +12,14 @@ from prometheus_client.registry import Collector
 from mergebot.core.decision import Verdict
 from mergebot.flows.context import Writer
 from mergebot.github.app import App
-from mergebot.server.inbox import Inbox
+from mergebot.server.backlog import Backlog
 
 _REMEMBERED = 50_000  # verdicts
 
 
 class Metrics(Collector):
-    def __init__(self, inbox: Inbox, app: App) -> None:
-        self._inbox, self._app = inbox, app
+    def __init__(self, backlog: Backlog, app: App) -> None:
+        self._backlog, self._app = backlog, app
         self._registry = registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector(registry=registry)
@@ -68,7 +68,8 @@ class Metrics(Collector):
             quota.add_metric([resource], min(left for each, (left, _) in figures if each == resource))
         yield quota
         try:
-            pending, failing, overdue = self._inbox.pending(), self._inbox.failing(), self._inbox.overdue_seconds()
+            backlog = self._backlog
+            pending, failing, overdue = backlog.pending(), backlog.failing(), backlog.overdue_seconds()
         except sa.exc.SQLAlchemyError:  # the other figures matter most during an outage
             return
         yield GaugeMetricFamily("mergebot_backlog", "Wake-ups in work or due within 30 s.", pending)

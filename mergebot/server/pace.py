@@ -1,24 +1,15 @@
-"""How soon an event is acted on. Checks report by the hundred, and only the last one can let a merge land."""
+"""How soon a check event is acted on, where nothing shows whether it is the last of many."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from mergebot.server.deliveries import CheckEvent, Progress
 
-_SHORTEST_WAIT = 0.05  # seconds; GitHub sends the events of one action together
+SHORTEST_WAIT = 0.05  # seconds; GitHub sends the events of one action together
 _LONGEST_WAIT = 600.0  # a sweep looks at waiting requests sooner than this
-_UNHURRIED_WAIT = 2.0  # the first wait for news that cannot end a request
+UNHURRIED_WAIT = 2.0  # for news that cannot end a request
 _GROWTH = 4
 _MOST_REMEMBERED = 10_000
-
-
-class Awaited(Enum):
-    """What is left of the checks that a head's last evaluation saw running."""
-
-    NONE = auto()  # none was running before this event
-    SOME = auto()
-    JUST_ENDED = auto()  # the last of them has just ended
 
 
 @dataclass
@@ -35,26 +26,27 @@ class Pace:
     """
 
     def __init__(self) -> None:
-        self._waits: OrderedDict[tuple[str, bool], _Wait] = OrderedDict()  # by head, and whether a check failed
+        self._waits: OrderedDict[tuple[str, Progress], _Wait] = OrderedDict()  # a failure waits behind no passes
 
-    def due(self, now: float, check: CheckEvent | None, awaited: Awaited) -> float:
-        """Returns the time at which to act on an event. `check` is None if it is not about checks."""
-        if check is None or awaited is Awaited.JUST_ENDED:
-            return now + _SHORTEST_WAIT
-        if awaited is Awaited.NONE and check.progress is Progress.SUITE_OVER:
-            return now + _SHORTEST_WAIT
-        failed = check.progress is Progress.FAILED  # it may end a request, so it does not wait behind the passes
-        wait = self._waits.pop((check.head, failed), None)
+    def has_failed(self, head: str) -> bool:
+        """Whether a failure there has been given a time."""
+        return (head, Progress.FAILED) in self._waits
+
+    def due(self, now: float, check: CheckEvent) -> float:
+        """Returns the time at which to act on the event."""
+        if check.progress is Progress.SUITE_OVER:
+            return now + SHORTEST_WAIT
+        wait = self._waits.pop((check.head, check.progress), None)
         if wait is None or now - wait.end > 2 * _LONGEST_WAIT:
             wait = _Wait()
-        self._waits[check.head, failed] = wait
+        self._waits[check.head, check.progress] = wait
         if len(self._waits) > _MOST_REMEMBERED:
             self._waits.popitem(last=False)
         wait.events += 1
         if wait.end <= now:
-            shortest = _UNHURRIED_WAIT if awaited is Awaited.SOME and not failed else _SHORTEST_WAIT
-            # With nothing awaited any event may be the last, so only a real crowd of them earns a long wait.
-            longest = _LONGEST_WAIT if awaited is Awaited.SOME else min(_LONGEST_WAIT, _SHORTEST_WAIT * wait.events**2)
-            wait.length = min(max(wait.length * _GROWTH, shortest), longest)
+            shortest = UNHURRIED_WAIT if check.progress is Progress.STARTED else SHORTEST_WAIT
+            # Any event may be the last, so only a real crowd of them earns a long wait.
+            longest = min(_LONGEST_WAIT, SHORTEST_WAIT * wait.events**2)
+            wait.length = max(min(wait.length * _GROWTH, longest), shortest)
             wait.end = now + wait.length
         return wait.end

@@ -1,51 +1,100 @@
-"""The checks that the last job saw running on each head. They tell `pace` which event is the last of many."""
+"""The checks that are known to be running on each pull request's head. They tell which event is the last of many."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from mergebot.core.request import COMMAND_LIFETIME
-from mergebot.server.database import checks, insert, repos
+from mergebot.server.database import insert, running
 from mergebot.server.deliveries import CheckEvent, Progress
-from mergebot.server.pace import Awaited
+
+Head = tuple[str, str]  # a subject, and a commit
 
 
-def note(db: sa.Connection, subject: str, names_by_head: Mapping[str, set[str]]) -> None:
-    """Replaces each head's running checks. One that ended during the job stays ticked off."""
-    # Intake takes this lock too, before it ticks off.
-    db.execute(sa.select(repos.c.subject).where(repos.c.subject == subject).with_for_update())
-    for head, names in sorted(names_by_head.items()):
-        db.execute(checks.delete().where(*_on_head(subject, head), checks.c.name.not_in(names)))
-        if rows := [{"subject": subject, "head": head, "name": name, "seen_at": time.time()} for name in names]:
-            db.execute(insert(db.dialect.name, checks).on_conflict_do_nothing(), rows)
+@dataclass(frozen=True)
+class Seen:
+    """What a job saw of one pull request."""
+
+    head: str
+    checks: Mapping[str, int]  # those that it awaits, by `CheckEvent.key`, each with its run
 
 
-def tick_off(db: sa.Connection, events: Sequence[tuple[str, CheckEvent]]) -> dict[tuple[str, str], Awaited]:
-    """Marks the checks that ended, each given with its subject.
+def note(db: sa.Connection, subject: str, pull: int, seen: Seen, since: float) -> bool:
+    """Replaces the pull request's running checks. Those that an event has ended since `since` stay ticked off.
 
-    Returns what is still awaited, by subject and head. A head that awaited nothing is left out.
+    Returns whether that leaves none, so that no event is left to come.
     """
-    if not events:
-        return {}
-    subjects, heads = {subject for subject, _ in events}, {check.head for _, check in events}
-    running = sa.select(checks.c.subject, checks.c.head).distinct()
-    running = running.where(checks.c.subject.in_(subjects), checks.c.head.in_(heads), ~checks.c.is_over)
-    before = [(subject, head) for subject, head in db.execute(running)]
-    if not before:
-        return {}
-    for subject, head in before:
-        on_head = [check for its_subject, check in events if (its_subject, check.head) == (subject, head)]
-        ended = [check.name for check in on_head if check.name and check.progress is not Progress.STARTED]
-        db.execute(checks.update().where(*_on_head(subject, head), checks.c.name.in_(ended)).values(is_over=True))
-    after = {(subject, head) for subject, head in db.execute(running)}
-    return {key: Awaited.SOME if key in after else Awaited.JUST_ENDED for key in before}
+    of_pull = running.c.subject == subject, running.c.pull == pull
+    just_ended = (running.c.head == seen.head) & (sa.func.coalesce(running.c.ended_at, 0) >= since)
+    db.execute(running.delete().where(*of_pull, ~just_ended))
+    ended = set(db.scalars(sa.select(running.c.key).where(*of_pull)))
+    now = time.time()
+    shared = {"subject": subject, "head": seen.head, "pull": pull, "seen_at": now}
+    if rows := [shared | {"key": key, "run": run} for key, run in seen.checks.items() if key not in ended]:
+        db.execute(running.insert(), rows)
+    return bool(seen.checks) and not rows
+
+
+def tick_off(
+    db: sa.Connection, events: Sequence[tuple[str, CheckEvent]], is_awaited: Callable[[str, int], bool]
+) -> dict[Head, dict[int, bool]]:
+    """Notes the checks that began and ended, each given with its subject.
+
+    Returns the pull requests of each head on which checks ran, each with whether any is still running.
+    A new check is not added where a request waits: it may be one that the request need not wait for.
+    """
+    by_head: dict[Head, list[CheckEvent]] = {}
+    for subject, check in events:
+        by_head.setdefault((subject, check.head), []).append(check)
+    # Where all had ended, a new check is news that only a job can judge.
+    before = [
+        place
+        for place, runs in _runs_checks(db, by_head).items()
+        if runs or all(check.progress is not Progress.STARTED for check in by_head[place[:2]])
+    ]
+    for subject, head, pull in sorted(before):
+        adds_new = not is_awaited(subject, pull)
+        _apply(db, {"subject": subject, "head": head, "pull": pull}, by_head[subject, head], adds_new)
+    after = _runs_checks(db, {place[:2] for place in before})
+    found: dict[Head, dict[int, bool]] = {}
+    for subject, head, pull in before:
+        found.setdefault((subject, head), {})[pull] = after.get((subject, head, pull), False)
+    return found
 
 
 def forget_old(engine: sa.Engine) -> None:
     with engine.begin() as db:
-        db.execute(checks.delete().where(checks.c.seen_at < time.time() - COMMAND_LIFETIME.total_seconds()))
+        db.execute(running.delete().where(running.c.seen_at < time.time() - COMMAND_LIFETIME.total_seconds()))
 
 
-def _on_head(subject: str, head: str) -> list[sa.ColumnElement[bool]]:
-    return [checks.c.subject == subject, checks.c.head == head]
+def _runs_checks(db: sa.Connection, heads: Collection[Head]) -> dict[tuple[str, str, int], bool]:
+    """Says for each pull request that is known on these heads whether any of its checks is running."""
+    if not heads:
+        return {}
+    place = running.c.subject, running.c.head, running.c.pull
+    query = sa.select(*place, sa.func.count() > sa.func.count(running.c.ended_at)).group_by(*place)
+    query = query.where(running.c.subject.in_({subject for subject, _ in heads}))
+    rows = db.execute(query.where(running.c.head.in_({head for _, head in heads})))
+    return {(subject, head, pull): bool(runs) for subject, head, pull, runs in rows if (subject, head) in heads}
+
+
+def _apply(db: sa.Connection, place: Mapping[str, object], checks: Sequence[CheckEvent], adds_new: bool) -> None:
+    """An unknown check that ends gets a row too, since a job may have just seen it running."""
+    now, add = time.time(), insert(db.dialect.name, running)
+    started: dict[str, dict[str, object]] = {}
+    ended: dict[str, dict[str, object]] = {}
+    for check in checks:
+        if check.key:
+            rows = started if check.progress is Progress.STARTED else ended
+            rows[check.key] = {**place, "key": check.key, "run": check.run, "seen_at": now}
+    if started and adds_new:
+        db.execute(add.on_conflict_do_nothing(), list(started.values()))
+    if ended:
+        upsert = add.on_conflict_do_update(index_elements=list(running.primary_key), set_={"ended_at": now})
+        db.execute(upsert.values(ended_at=now), list(ended.values()))
+    # This makes up for the lost events of single checks.
+    if runs := {check.run for check in checks if check.progress is Progress.SUITE_OVER}:
+        here = [running.c[name] == value for name, value in place.items()]
+        db.execute(running.update().where(*here, running.c.run.in_(runs)).values(ended_at=now))

@@ -14,18 +14,21 @@ DBOS decides where a job runs, and the inbox decides when. DBOS has its own mean
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, SetEnqueueOptions
 
-from mergebot.server import chores, database, presence
+from mergebot.server import chores, presence
+from mergebot.server.health import OVERDUE
 from mergebot.server.inbox import Inbox
 
 log = logging.getLogger(__name__)
 _QUEUE = "jobs"
 _GRACE_SECONDS = 20  # for running jobs to finish at a stop
+_STALLED = 120  # seconds in which a free worker takes up no job
 _KEEP_ENDED_JOBS = timedelta(minutes=10)
 
 
@@ -37,11 +40,12 @@ class Scheduler:
         self._presence = presence.announce(engine)
         self.stopping = threading.Event()
         self._running: set[object] = set()  # kept here, because a stop must not wait for a database that is down
+        self._kept_up_at = time.monotonic()  # when it last began or ended a job, or found that none was waiting
         DBOS(
             config={
                 "name": "mergebot",
                 "system_database_url": engine.url.render_as_string(hide_password=False),
-                "application_version": f"format-{database.VERSION}",  # or an upgrade would strand queued jobs
+                "application_version": "format-1",  # of the jobs' arguments; another would strand queued jobs
                 "executor_id": self._presence.id,
                 "sys_db_pool_size": 8,
                 "use_listen_notify": False,
@@ -53,10 +57,12 @@ class Scheduler:
         @DBOS.workflow(name="job")
         def job(subject: str) -> None:
             self._running.add(ticket := object())
+            self._kept_up_at = time.monotonic()
             try:
                 if not self.stopping.is_set():
                     run(subject)
             finally:
+                self._kept_up_at = time.monotonic()
                 self._running.discard(ticket)
 
         self._job = job
@@ -80,12 +86,20 @@ class Scheduler:
         DBOS.destroy(workflow_completion_timeout_sec=_GRACE_SECONDS if self._running else 0)
         return not self._running
 
+    def is_stalled(self) -> bool:
+        """Whether its dispatching or its workers have died or are stuck."""
+        limit = _STALLED if len(self._running) < self._workers else OVERDUE
+        return time.monotonic() - self._kept_up_at > limit
+
     def _dispatch(self) -> None:
         """Queues a job for the first due subjects. Few wait in DBOS, so that a command has few to wait behind."""
         if not (due := self._inbox.due_subjects()):
+            self._kept_up_at = time.monotonic()
             return
         jobs = DBOS.list_queued_workflows(queue_name=_QUEUE, load_input=False, load_output=False)
         busy = {job.queue_partition_key for job in jobs}
+        if {job.queue_partition_key for job in jobs if job.status == "PENDING"} >= set(due):
+            self._kept_up_at = time.monotonic()
         room = max(0, self._workers - sum(job.status == "ENQUEUED" for job in jobs))
         for subject in [subject for subject in due if subject not in busy][:room]:
             # If another server was first, DBOS keeps that job and queues none.

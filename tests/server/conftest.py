@@ -7,13 +7,16 @@ import pytest
 from benchmarks import server_rig
 from mergebot.github.app import App
 from mergebot.server import database, deliveries
+from mergebot.server.backlog import Backlog
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
 from mergebot.server.directory import Directory
+from mergebot.server.health import Health
 from mergebot.server.inbox import Inbox
 from mergebot.server.intake import Intake
 from mergebot.server.jobs import Jobs
 from mergebot.server.metrics import Metrics
+from mergebot.server.watch import Watch
 
 
 @pytest.fixture(scope="session")
@@ -45,12 +48,26 @@ class Worker:
         self.engine = database.connect(database_url)
         self.inbox, self.directory = Inbox(self.engine), Directory(self.engine, sandbox.url)
         self.intake = Intake(self.engine)
-        self.metrics = Metrics(self.inbox, self.app)
-        cache = Cache(config.environment, config.cache_bytes)
-        self.jobs = Jobs(config, self.app, self.inbox, self.directory, cache, self.metrics)
+        self.backlog = Backlog(self.engine)
+        self.metrics = Metrics(self.backlog, self.app)
+        self.cache = cache = Cache(config.environment, config.cache_bytes)
+        self.health = Health(self.engine, self.app, cache)
+        self.jobs = Jobs(
+            config, self.app, self.inbox, self.directory, cache, self.metrics, self.health, Watch(self.engine)
+        )
         self.skipped, ticks = 0, itertools.count(time.time(), 1e-5)
-        clock = SimpleNamespace(time=lambda: next(ticks) + self.skipped, monotonic=time.monotonic)
-        for module in ("inbox", "intake", "running_checks", "directory", "jobs"):
+        clock = SimpleNamespace(time=lambda: next(ticks) + self.skipped, monotonic=lambda: self.skipped)
+        for module in (
+            "inbox",
+            "intake",
+            "running_checks",
+            "directory",
+            "jobs",
+            "watch",
+            "backlog",
+            "health",
+            "watchdog",
+        ):
             monkeypatch.setattr(f"mergebot.server.{module}.time", clock)
         monkeypatch.setattr("mergebot.github.client.BACKOFF", (0, 0, 0))
 

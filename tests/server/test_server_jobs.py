@@ -57,7 +57,7 @@ def test_a_waiting_merge_costs_nothing_until_a_sweep_finds_its_lost_event(world,
     take_events(world.sandbox)
     with world.requests() as sent:
         worker.work(after=250)
-    assert not sent and worker.inbox.pending() == 0
+    assert not sent and worker.backlog.pending() == 0
     worker.work(after=60)
     assert world.landed() == [pull]
 
@@ -92,18 +92,68 @@ def test_500_checks_over_half_an_hour_keep_to_the_budget_and_the_last_lands_at_o
     assert sum(each.is_api for each in sent) <= 150
 
 
+def finish_quietly(world, worker, pull, name, result=PASSING):
+    """Ends one job, and returns the API requests that this causes."""
+    with world.requests() as sent:
+        report(world, pull, name, result), worker.hear(), worker.work(after=3)
+    return [each for each in sent if each.is_api]
+
+
 @on_both_databases
-def test_checks_that_end_during_every_job_do_not_keep_jobs_running(world, worker):
-    pull = ask(world, worker, ci={f"test {n}": RUNNING for n in range(20)})
+def test_while_jobs_run_only_the_first_failure_and_the_end_are_read(world, worker):
+    pull = world.pull(ci=dict.fromkeys(["build", "lint", "docs"], RUNNING))
+    worker.settle(), worker.work(after=3)
+    assert not finish_quietly(world, worker, pull, "late", RUNNING)
+    assert not finish_quietly(world, worker, pull, "build")
+    assert finish_quietly(world, worker, pull, "lint", failing("test_first")) and "test_first" in world.said(pull)
+    assert not finish_quietly(world, worker, pull, "docs", failing("test_second"))
+    assert finish_quietly(world, worker, pull, "late") and "test_second" in world.said(pull)
+
+
+@on_both_databases
+def test_a_request_does_not_wait_for_an_event_that_came_while_it_was_read(world, worker):
+    """The server knows of one running job, whose event is lost, and so makes nothing of the other's."""
+    pull = ask(world, worker, ci={"lost": RUNNING})
     worker.settle()
-    names = (f"test {n}" for n in range(20))
+    report(world, pull, "new", RUNNING), report(world, pull, "lost"), take_events(world.sandbox)
 
-    def one_ends(*_):
-        report(world, pull, next(names)), worker.hear()
+    def end():
+        report(world, pull, "new")
+        worker.hear(take_events(world.sandbox)[:1])
 
-    one_ends()
-    worker.jobs.callbacks.append(one_ends)
-    assert sum(len(worker.work(after=1)) for _ in range(15)) == 2
+    world.sandbox.after("checkRuns", end)
+    worker.inbox.add(f"repo:{world.repo.id}", Wake(threads={pull.number}))
+    worker.work(after=1.1), worker.work(after=1.1)
+    assert world.landed() == [pull]
+
+
+def test_the_end_of_a_run_makes_up_for_the_lost_events_of_its_jobs(world, worker):
+    low, top = world.stack(2, ci={"one": RUNNING, "two": RUNNING})
+    world.finish(top), world.comment(top, MERGE), worker.settle()
+    world.finish(low), worker.hear(take_events(world.sandbox)[-2:]), worker.work()
+    assert world.landed() == [low, top]
+
+
+@pytest.mark.parametrize("while_it_is_read", [False, True])
+def test_results_on_trunk_are_read_only_for_a_request_that_awaits_them(world, worker, while_it_is_read):
+    world.commit(ci={"test": RUNNING})
+    pull = ask(world, worker, ci={"test": failing("test_old"), "slow": RUNNING})
+    worker.start()
+    with world.requests() as sent:
+        world.ci("main", workflow="Other"), worker.hear(), worker.work(after=5)
+    assert not sent
+
+    def end_baseline():
+        world.finish("main", failing("test_old")), worker.hear()
+
+    if while_it_is_read:
+        world.sandbox.after(f"checkRuns.*{world.sha()}", end_baseline)
+    world.finish(pull), worker.hear(), worker.work()
+    assert not world.landed()
+    if not while_it_is_read:
+        end_baseline()
+    worker.work(after=1.1)
+    assert world.landed() == [pull]
 
 
 def test_the_last_status_and_the_first_failure_do_not_wait_behind_a_crowd(world, worker):
@@ -130,7 +180,7 @@ def test_a_failing_repository_backs_off_alone_and_keeps_its_command(world, worke
     outage = world.sandbox.fail(lambda sent: b"widgets" in sent.body, times=None)
     stuck, free = ask(world, worker), ask(other, worker)
     worker.work()
-    assert other.landed() == [free] and worker.inbox.failing() == 1
+    assert other.landed() == [free] and worker.backlog.failing() == 1
     tries = []
     for seconds in range(1, 100):
         before = outage.fired
@@ -140,10 +190,10 @@ def test_a_failing_repository_backs_off_alone_and_keeps_its_command(world, worke
     assert len(gaps) == 4 and gaps == sorted(set(gaps)) and gaps[-1] > 30
     for _ in range(4):
         worker.work(after=900)
-    assert worker.inbox.failing() == 1
+    assert worker.backlog.failing() == 1
     outage.stop()
     worker.work(after=900)
-    assert world.landed() == [stuck] and worker.inbox.failing() == 0
+    assert world.landed() == [stuck] and worker.backlog.failing() == 0
 
 
 def test_a_rate_limit_quiets_the_whole_installation_until_it_ends(world, worker):
@@ -155,7 +205,7 @@ def test_a_rate_limit_quiets_the_whole_installation_until_it_ends(world, worker)
     second = ask(sibling, worker)
     with world.requests() as sent:
         worker.work(after=60)
-    assert not sent and worker.inbox.pending() == 0
+    assert not sent and worker.backlog.pending() == 0
     worker.work(after=61)
     assert (world.landed(), sibling.landed()) == ([first], [second])
 
@@ -172,7 +222,7 @@ def test_each_installation_has_one_token_which_is_renewed_before_it_expires(worl
     worker.settle()
     assert (*world.landed(), *other.landed()) == pulls and tokens() == 2
     world.clock.advance(3200)
-    worker.work(after=300)
+    worker.work(after=300), worker.work(after=301)  # the first tells it of GitHub's clock
     assert tokens() == 4 and not [each for each in world.sandbox.requests if each.status == 401]
 
 
@@ -251,7 +301,7 @@ def test_a_listener_that_fails_does_not_fail_the_job(world, worker):
     worker.jobs.callbacks.insert(0, lambda ctx: 1 / 0)
     pull = ask(world, worker)
     worker.work()
-    assert world.landed() == [pull] and worker.inbox.failing() == 0
+    assert world.landed() == [pull] and worker.backlog.failing() == 0
     assert b"mergebot_time_to_land_seconds_count 1.0" in worker.metrics.text()
 
 
@@ -269,7 +319,7 @@ def test_a_database_of_a_later_format_is_refused_and_left_alone(database_url):
     engine = database.connect(database_url)
     with engine.begin() as db:
         db.execute(database.schema.update().values(version=database.VERSION + 1))
-    with pytest.raises(MergebotError, match=r"has format 2.*Upgrade"):
+    with pytest.raises(MergebotError, match=r"has format 3.*Upgrade"):
         database.connect(database_url)
     with engine.connect() as db:
         assert db.scalars(sa.select(database.schema)).all() == [database.VERSION + 1]
@@ -291,4 +341,4 @@ def test_an_empty_repository_is_no_failure(world, worker):
     world.hub.install(world.hub.create_repo("acme/empty"))
     worker.inbox.sweep_everything()
     worker.settle()
-    assert "acme/empty" in privacy(worker) and not worker.inbox.failing()
+    assert "acme/empty" in privacy(worker) and not worker.backlog.failing()
