@@ -1,40 +1,50 @@
-"""A bare, blobless clone. There is no work tree, so nothing from a pull request is ever run."""
+"""A bare, blobless clone. There is no work tree, so nothing from a pull request is ever run.
 
-import base64
-import os
+The first fetch brings only recent history, and `graph` asks for more. If the cached part fails in any way, it is thrown
+away and fetched again, and the command is repeated.
+"""
+
+import contextlib
+import functools
+import logging
 import re
 import shutil
 import subprocess
-import tempfile
+import threading
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from pathlib import Path
+from typing import IO, TypeVar, cast
 
 from mergebot.core.text import one_line
-from mergebot.errors import ApiRefused, MergebotError, Unavailable
+from mergebot.errors import ApiRefused, MergebotError
+from mergebot.git import store
+from mergebot.git.process import Git, GitError, complains
+from mergebot.git.store import Store
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
 OLDEST_GIT = (2, 39)
-_TIMEOUT = 3600  # seconds; a stalled transfer ends sooner, by http.lowSpeedTime
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
-_CONFIG = {
-    "core.attributesFile": os.devnull,
-    "core.hooksPath": os.devnull,
-    "credential.helper": "",
-    "fetch.unpackLimit": "1",
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-    "http.followRedirects": "false",  # the token's header would follow too
-    "http.lowSpeedLimit": "100",
-    "http.lowSpeedTime": "300",
-    "commit.gpgSign": "false",
-    "protocol.version": "2",
-}
-
-
-class GitError(Unavailable):
-    def __init__(self, command: str, stderr: str) -> None:
-        self.stderr = stderr
-        super().__init__(f"git {command} failed: {one_line(stderr, 500)}")
+DEPTHS = (200, 3000)  # commits that the first fetch brings, and that the next adds. The one after brings the rest
+# With `--progress`, GitHub keeps sending while it prepares a large pack, which would otherwise look like a stall.
+_FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+_CAT_FILE = ("cat-file", "--batch-command")
+_HASH_OBJECT = ("hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths")
+_GONE = re.compile("couldn't find remote ref|not our ref|unadvertised object")
+_NETWORK = re.compile(
+    "unable to access 'http|RPC failed|early EOF|hung up|unexpected disconnect|remote error|protocol error|^remote: "
+    "|expected (flush|response)|bad line length|could not read Username|Authentication failed|invalid server response"
+    "|is this a git repository|repository '.*' not found|couldn't find remote ref|unadvertised object",
+    re.M,
+)
+# These also end the connection, so git names them together with the network.
+_DISK = re.compile(
+    "^(?!remote: ).*(No space left|quota exceeded|Permission denied|Read-only file|Input/output error|File too large"
+    "|corrupt|inflate|bad (tree )?object|unable to (read|unpack)|unresolved delta|object directory)",
+    re.M,
+)
 
 
 class Missing(GitError):
@@ -52,131 +62,336 @@ def version() -> tuple[int, int]:
     return major, minor
 
 
+_check_version = functools.cache(version)
+
+
 class Clone:
-    """Several processes may share one, and any may be killed: it holds only objects, and no lock is ever needed."""
+    """One run's view of a repository, whose fetched objects are cached at `path`. Threads take turns by `lock`."""
 
     def __init__(self, path: Path, url: str, token: Callable[[], str], ca_bundle: str | None = None) -> None:
-        self.path, self.url, self._token = path, url, token
-        self._memo: dict[tuple[str | None, ...], str] = {}
-        self._present: set[str] = set()
-        self._gone: set[str] = set()
-        kept = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or "SSL" in key}
-        self._environ = ({"GIT_SSL_CAINFO": ca_bundle} if ca_bundle else {}) | kept
-        self._environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-        self._environ |= {"GIT_ATTR_NOSYSTEM": "1"}
-        self._environ |= {"GIT_DIR": str(path), "GIT_LITERAL_PATHSPECS": "1", "GIT_ASKPASS": "", "SSH_ASKPASS": ""}
-        if not path.exists():
-            self._create()
-        path.touch()  # its age tells a pruner when it was last used
-
-    def _create(self) -> None:
-        version()
+        _check_version()
+        self.path, self.url, self.lock = path, url, threading.RLock()
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            fresh = Path(tempfile.mkdtemp(dir=self.path.parent, prefix=".new-"))
+            self._git = Git(url, token, ca_bundle)
         except OSError as error:
-            raise MergebotError(f"Cannot write the cache ({error}). Set MERGEBOT_CACHE_DIR.") from None
-        self.run("init", "--bare", "--quiet", "--template=", env={"GIT_DIR": str(fresh)})
-        with open(fresh / "config", "a") as config:
-            config.write('[core]\nrepositoryFormatVersion = 1\n[remote "origin"]\n')
-            config.write("promisor = true\npartialCloneFilter = blob:none\n")
-        try:
-            fresh.rename(self.path)
-        except OSError:  # another process got there first
-            shutil.rmtree(fresh)
+            raise GitError("init", f"The folder for temporary files cannot be written: {error}") from None
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(self._git.close)
+        weakref.finalize(self, self._cleanup.close)
+        self._store: Store | None = None
+        self._has_looked = False
+        self._homes = [path.parent, self._git.folder]  # for a new store. The second serves if the first is full
+        self._is_new = False  # whether this run made the store
+        self._is_working = False
+        self._renewals = 2
+        self._depths = list(DEPTHS)
+        self._memo: dict[tuple[str | None, ...], str] = {}
+        self._caches: dict[type, object] = {}
+        self._kinds: dict[str, str] = {}  # of the objects that are known to be here
+        self._made: set[str] = set()
+        self._gone: set[str] = set()
+        self._downloaded: list[str] = []
+
+    def close(self) -> None:
+        """Ends its processes, a fetch in the background too."""
+        self._git.stop()
+        with self.lock:
+            self._cleanup.close()
+
+    def cache(self, kind: type[T]) -> T:
+        """Gives a module's own memory of objects, which never change."""
+        with self.lock:
+            if kind not in self._caches:
+                self._caches[kind] = kind()
+            return cast(T, self._caches[kind])
 
     def attempt(
+        self, *args: str, stdin: str | None = None, env: Mapping[str, str] = {}, config: Mapping[str, str] = {}
+    ) -> subprocess.CompletedProcess[str]:
+        """For a command that must not be repeated, or that fails for reasons of its own."""
+        with self.lock:
+            self._open()
+            return self._git.attempt(args, stdin, env, config)
+
+    def run(
         self,
         *args: str,
         stdin: str | None = None,
-        env: Mapping[str, str] = {},
+        ok: Sequence[int] = (0,),
         config: Mapping[str, str] = {},
-        cwd: Path | None = None,
-    ) -> subprocess.CompletedProcess[str]:
-        # Any command may fetch a missing blob, so each gets the token: in the environment, never in a file or argument.
-        basic = base64.b64encode(f"x-access-token:{self._token()}".encode()).decode()
-        origin = "/".join(self.url.split("/")[:3])
-        every = _CONFIG | {
-            "remote.origin.url": self.url,
-            f"http.{origin}/.extraHeader": f"Authorization: Basic {basic}",
-        }
-        environ = self._environ | dict(env) | {"GIT_CONFIG_COUNT": str(len(every | dict(config)))}
-        for n, (key, value) in enumerate((every | dict(config)).items()):
-            environ |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
-        raw = (stdin or "").encode(errors="surrogateescape")
-        cwd = cwd or self.path.parent
-        try:
-            done = subprocess.run(
-                ["git", *args], input=raw, env=environ, cwd=cwd, capture_output=True, timeout=_TIMEOUT
-            )
-        except subprocess.TimeoutExpired:
-            raise GitError(args[0], "it took more than an hour") from None
-        output = done.stdout.decode(errors="surrogateescape")
-        return subprocess.CompletedProcess(args, done.returncode, output, done.stderr.decode(errors="replace"))
+        work_tree: Path | None = None,
+    ) -> str:
+        def once() -> str:
+            env = {"GIT_WORK_TREE": str(work_tree)} if work_tree else {}
+            done = self._git.attempt(args, stdin, env, config, work_tree)
+            if done.returncode not in ok or complains(done.stderr):
+                raise GitError(args[0], done.stderr)
+            return done.stdout
 
-    def run(self, *args: str, stdin: str | None = None, env: Mapping[str, str] = {}, ok: Sequence[int] = (0,)) -> str:
-        done = self.attempt(*args, stdin=stdin, env=env)
-        if done.returncode not in ok:
-            raise GitError(args[0], done.stderr)
-        return done.stdout
+        return self._mending(once)
 
-    def ask(self, *args: str, stdin: str | None = None, env: Mapping[str, str] = {}, ok: Sequence[int] = (0,)) -> str:
-        """For questions about objects named by id, whose answers never change."""
-        if (stdin, *args) not in self._memo:
-            self._memo[(stdin, *args)] = self.run(*args, stdin=stdin, env=env, ok=ok)
-        return self._memo[(stdin, *args)]
+    def ask(self, *args: str, stdin: str | None = None, ok: Sequence[int] = (0,)) -> str:
+        """For questions about objects named by id, whose answers change only when more history is fetched."""
+        with self.lock:
+            if (stdin, *args) not in self._memo:
+                answer = self.run(*args, stdin=stdin, ok=ok)
+                self._memo[(stdin, *args)] = answer
+            return self._memo[(stdin, *args)]
+
+    def request(self, args: tuple[str, ...], lines: str, read: Callable[[IO[bytes]], T]) -> T:
+        """Asks a command that stays open until the run ends. It sees what later fetches bring."""
+        return self._mending(lambda: self._git.request(args, lines, read))
+
+    def kind(self, id_: str) -> str | None:
+        """`commit`, `tree`, `blob` or `tag`, if it is here. This does not fetch."""
+        with self.lock:
+            if id_ not in self._kinds and self._open():
+                kind = self.request(_CAT_FILE, f"info {id_}\n", _header)[0]
+                if kind != "missing":
+                    self._kinds[id_] = kind
+            return self._kinds.get(id_)
 
     def absent(self, ids: Iterable[str]) -> list[str]:
-        """The commits and blobs that are not here yet. This does not fetch."""
-        unsure = [each for each in dict.fromkeys(ids) if each not in self._present]
-        if unsure:
-            flags = ("--missing=allow-any", "--ignore-missing", "--no-walk", "--objects", "--filter=tree:0")
-            self._present.update(self.run("rev-list", *flags, "--stdin", stdin="\n".join(unsure) + "\n").split())
-        return [each for each in unsure if each not in self._present]
+        return [id_ for id_ in dict.fromkeys(ids) if not self.kind(id_)]
+
+    def read(self, id_: str) -> bytes:
+        """Gives the content of an object that is here."""
+        return self.request(_CAT_FILE, f"contents {id_}\n", _content)
+
+    def write_commit(self, text: bytes) -> str:
+        def once() -> str:
+            (self._git.folder / "commit").write_bytes(text)
+            return self.made(self._git.request(_HASH_OBJECT, "commit\n", _id))
+
+        return self._mending(once)
+
+    def made(self, sha: str) -> str:
+        """Notes a commit that this run made."""
+        with self.lock:
+            if sha not in self._kinds:
+                self._made.add(sha)
+                self._kinds[sha] = "commit"
+        return sha
 
     def fetch(self, ids: Iterable[str] = (), branches: Sequence[str] = (), trunk: str | None = None) -> list[str]:
         """Fetches what is absent in one exchange, and returns the branches' tips. Raises Missing."""
-        wanted = self.absent([*ids, *filter(None, [trunk])])
-        scratch = [f"refs/fetched/{uuid.uuid4().hex}" for _ in branches]
-        specs = [f"+refs/heads/{branch}:{ref}" for branch, ref in zip(branches, scratch, strict=True)]
-        self._download([*wanted, *specs], {})
-        self._present.update(wanted)
-        tips = self.run("rev-parse", *scratch).split() if scratch else []
-        if scratch:
-            self.attempt("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in scratch))
-        if trunk in wanted:  # only a hint that makes the next fetch small, so a stale lock on it does no harm
-            self.attempt("update-ref", "refs/trunk", str(trunk))
-        return tips
+        every = [*filter(None, [trunk]), *ids]
+        return self._mending(lambda: self._fetch(every, branches, trunk))
 
-    def fetch_surviving(self, ids: Iterable[str]) -> list[str]:
+    def start_fetch(
+        self, ids: Iterable[str] = (), branches: Sequence[str] = (), trunk: str | None = None
+    ) -> Future[list[str]]:
+        every = list(ids)
+        return self.start(lambda: self.fetch(every, branches, trunk))
+
+    def start(self, work: Callable[[], T]) -> Future[T]:
+        """Does `work` in the background. Every later call on the clone waits until it is done."""
+        future, has_turn = Future[T](), threading.Event()
+
+        def take_turn() -> None:
+            with self.lock:
+                has_turn.set()
+                try:
+                    future.set_result(work())
+                except Exception as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=take_turn, name="git", daemon=True).start()
+        has_turn.wait()
+        return future
+
+    def fetch_surviving(self, ids: Iterable[str], trunk: str | None = None) -> list[str]:
         """Fetches commits that GitHub may have dropped, such as former heads. Returns those that it has not."""
         wanted = [sha for sha in dict.fromkeys(ids) if sha not in self._gone]
         try:
-            self.fetch(wanted)
+            self.fetch(wanted, trunk=trunk)
         except Missing:
-            if len(wanted) == 1:
-                self._gone.update(wanted)
-                return []
-            half = len(wanted) // 2
-            return self.fetch_surviving(wanted[:half]) + self.fetch_surviving(wanted[half:])
-        return wanted
+            self.fetch(trunk=trunk)
+            unknown = self.absent(wanted)
+            if len(unknown) == 1 and not trunk:
+                self._gone.update(unknown)
+            else:
+                self.fetch_surviving(unknown[: len(unknown) // 2])
+                self.fetch_surviving(unknown[len(unknown) // 2 :])
+        return [sha for sha in wanted if sha not in self._gone]
+
+    def fetch_blobs(self, ids: Iterable[str]) -> None:
+        every = list(ids)
+
+        def once() -> None:
+            if wanted := self.absent(every):
+                self._download(wanted, config={"fetch.negotiationAlgorithm": "noop"})
+                self._kinds |= dict.fromkeys(wanted, "blob")
+
+        self._mending(once)
 
     def branches(self) -> dict[str, str]:
         """Lists every branch on GitHub, with its tip, in one exchange."""
         rows = re.findall(r"^(\w+)\trefs/heads/(.*)$", self.run("ls-remote", "--heads", "origin"), re.M)
         return {name: sha for sha, name in rows}
 
-    def fetch_blobs(self, ids: Iterable[str]) -> None:
-        wanted = self.absent(ids)
-        self._download(wanted, {"fetch.negotiationAlgorithm": "noop"})
-        self._present.update(wanted)
+    @property
+    def boundary(self) -> Collection[str]:
+        """The commits whose parents were not fetched. Empty if the history is whole."""
+        with self.lock:
+            found = self._open()
+            return found.boundary if found else ()
 
-    def _download(self, specs: Sequence[str], config: Mapping[str, str]) -> None:
-        if not specs:
-            return
-        done = self.attempt(*_FETCH, "--stdin", "origin", stdin="\n".join(specs) + "\n", config=config)
+    @property
+    def fetched(self) -> list[str]:
+        """The commits that this run has asked GitHub or the cache for."""
+        with self.lock:
+            return [id_ for id_, kind in self._kinds.items() if kind == "commit" and id_ not in self._made]
+
+    def deepen(self, whole: bool = False) -> None:
+        """Fetches more of the history, or all of it."""
+
+        def once() -> None:
+            if not (self._store and self.boundary):
+                return
+            self._depths = [] if whole else self._depths[1:]
+            more = f"--deepen={self._depths[0]}" if self._depths else "--unshallow"
+            for sha in self._downloaded:
+                self._git.note(f"had-{sha}", sha)
+            with contextlib.suppress(Missing):
+                self._download([self._store.tip], [more])
+                self._note_boundary(self._store)
+            self._use(self._store)
+            if self.boundary and not self._depths:
+                self._is_new = False
+                raise GitError("fetch", "GitHub has dropped a part of the cached history.")
+
+        self._mending(once)
+
+    def discard(self) -> None:
+        """Makes the next run start from an empty cache. This one mends itself when it next needs an object."""
+        with self.lock:
+            if self._store:
+                self._store.discard()
+
+    def _open(self) -> Store | None:
+        if not self._has_looked:
+            self._has_looked = True
+            self._use(store.find(self.path))
+        return self._store
+
+    def _use(self, found: Store | None) -> None:
+        """Points this run's repository at a store."""
+        self._store = found
+        self._memo.clear()
+        self._git.borrow(found)
+
+    def _fetch(self, ids: Sequence[str], branches: Sequence[str], trunk: str | None) -> list[str]:
+        wanted = self.absent(ids)
+        if not wanted and not branches:
+            return []
+        refs = [f"refs/{uuid.uuid4().hex}" for _ in branches]
+        specs = [*wanted, *(f"+refs/heads/{branch}:{ref}" for branch, ref in zip(branches, refs, strict=True))]
+        found = self._store or self._create()
+        is_first = not found.tip
+        self._download(specs, [f"--depth={self._depths[0]}"] if is_first and self._depths else [])
+        tips = [(self._git.folder / ref).read_text().strip() for ref in refs]
+        self._kinds |= dict.fromkeys([*wanted, *tips], "commit")
+        self._downloaded += [*wanted, *tips]
+        if is_first:
+            found.tip = [*wanted, *tips][0]
+            self._note_boundary(found)
+            found.share(self.path)
+            self._use(found)
+        elif trunk in wanted:
+            found.tip = str(trunk)
+            found.save()
+            self._git.note("trunk", found.tip)
+        return tips
+
+    def _create(self) -> Store:
+        try:
+            found = store.create(self._homes[0])
+        except OSError as error:
+            log.warning("The cache cannot be written, so each run fetches anew. Set MERGEBOT_CACHE_DIR. %s", error)
+            found = store.create(self._homes[-1])
+        self._is_new = True
+        self._cleanup.callback(shutil.rmtree, found.path, ignore_errors=True)  # unless it has been shared by then
+        self._use(found)
+        return found
+
+    def _note_boundary(self, found: Store) -> None:
+        shallow = self._git.folder / "shallow"
+        found.boundary = shallow.read_text().split() if shallow.exists() else ()
+        found.save()
+        self._memo.clear()
+
+    def _download(self, specs: Sequence[str], flags: Sequence[str] = (), config: Mapping[str, str] = {}) -> None:
+        objects = {"GIT_OBJECT_DIRECTORY": str((self._store or self._create()).objects)}
+        done = self._git.attempt([*_FETCH, *flags, "--stdin", "origin"], "\n".join(specs) + "\n", objects, config)
         if re.search("returned error: 40[34]|repository '.*' not found", done.stderr):
             raise ApiRefused(403, one_line(done.stderr, 500), "The token needs the Contents permission.")
-        if done.returncode:
-            gone = re.search("couldn't find remote ref|not our ref|unadvertised object", done.stderr)
-            raise (Missing if gone else GitError)("fetch", done.stderr)
+        if done.returncode or complains(done.stderr):
+            raise (Missing if _GONE.search(done.stderr) else GitError)("fetch", done.stderr)
+
+    def _mending(self, work: Callable[[], T]) -> T:
+        """Does `work`. If the store fails it, it is done again with a new one."""
+        with self.lock:
+            if self._is_working:  # the outermost call mends
+                return work()
+            self._is_working = True
+            try:
+                self._open()
+                return self._with_renewals(work)
+            except OSError as error:
+                raise GitError("init", f"The folder for temporary files cannot be used: {error}") from None
+            finally:
+                self._is_working = False
+
+    def _with_renewals(self, work: Callable[[], T]) -> T:
+        lost: dict[str, str] = {}
+        while True:
+            try:
+                self._fetch_again(lost)
+                return work()
+            except GitError as error:
+                if not self._give_up_store(error):
+                    raise
+                lost |= {id_: kind for id_, kind in self._kinds.items() if id_ not in self._made}
+                self._kinds = dict.fromkeys(self._made, "commit")
+
+    def _give_up_store(self, error: GitError) -> bool:
+        """Says whether a new store may help."""
+        old, on_disk = self._store, _DISK.search(error.stderr)
+        if not old or not self._renewals or not (on_disk or not _NETWORK.search(error.stderr)):
+            return False
+        if self._is_new and old.objects.exists():
+            if not on_disk:
+                return False  # git has only just checked all of it, so the command is at fault
+            self._homes = self._homes[-1:]
+        log.warning("The cached clone %s is fetched again. %s", self.path, error)
+        self._renewals -= 1
+        self._downloaded.clear()
+        old.discard()
+        self._use(None)
+        return True
+
+    def _fetch_again(self, lost: Mapping[str, str]) -> None:
+        if lost:
+            self._depths = []  # what this run has made may stand on any part of the history
+            self.fetch_surviving(id_ for id_, kind in lost.items() if kind == "commit")
+            self.fetch_blobs(id_ for id_, kind in lost.items() if kind == "blob")
+
+
+def _header(answers: IO[bytes]) -> list[str]:
+    """Reads `ID KIND SIZE` or `ID missing`, and gives all but the id."""
+    _, kind, *size = answers.readline().decode().split()
+    return [kind, *size]
+
+
+def _content(answers: IO[bytes]) -> bytes:
+    kind, *size = _header(answers)
+    content = answers.read(int(size[0]) + 1) if size else b""
+    if not size or len(content) <= int(size[0]):
+        raise ValueError(f"unable to read an object: {kind}")
+    return content[:-1]
+
+
+def _id(answers: IO[bytes]) -> str:
+    [id_] = answers.readline().decode().split()
+    return id_

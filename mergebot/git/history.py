@@ -1,18 +1,23 @@
 """Questions about commits and trees."""
 
 import re
-import weakref
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import IO
 
 from mergebot.core.stack import Commit, Person
+from mergebot.git import graph
 from mergebot.git.clone import Clone
 
 _FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%cn", "%ce", "%at", "%ct", "%B")
 _YEAR_9999 = 253_370_764_800
 SUBMODULE = "160000"
-_seen = weakref.WeakKeyDictionary[Clone, dict[str, Commit]]()
+_FOLDER = "40000"
+_LOG = ("log", "-z", "--no-mailmap", f"--format={'%x00'.join(_FIELDS)}")
+_DIFF_TREE = ("diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none")
 
 
 @dataclass(frozen=True)
@@ -26,21 +31,65 @@ class Edit:
         return [id_ for mode, id_ in zip(self.modes, self.ids, strict=True) if mode not in (SUBMODULE, "000000")]
 
 
+class _Commits(dict[str, Commit]):
+    """Those that have been read or made."""
+
+
+class _Edits(dict[tuple[str, str], list[Edit]]):
+    """By the two trees."""
+
+
+class _Trees(dict[str, dict[str, tuple[str, str]]]):
+    """The mode and the id of each name, by tree."""
+
+
 def log(clone: Clone, *args: str, paths: Sequence[str] = (), stdin: str | None = None) -> list[Commit]:
     """Newest first. Name commits by id: the answer is remembered."""
-    layout = f"--format={'%x00'.join(_FIELDS)}"
-    fields = clone.ask("log", "-z", "--no-mailmap", layout, *args, "--", *paths, stdin=stdin).split("\0")
-    found = [_commit(*fields[n : n + len(_FIELDS)]) for n in range(0, len(fields) - 1, len(_FIELDS))]
+    filters = [arg for arg in args if arg.startswith(("--grep=", "--no-merges"))]
+    if paths or filters:
+        # What a filter leaves out cannot show that the walk met the boundary, so the walk alone is checked first.
+        walk = [arg for arg in args if arg not in filters and not arg.startswith("--max-count")]
+        with clone.lock:
+            graph.cover(clone, *walk, stdin=stdin)
+            found = _commits(clone.ask(*_LOG, *args, "--", *paths, stdin=stdin))
+    else:
+        found = _commits(graph.ask(clone, (*_LOG, *args, "--"), stdin, _ids))
     if not paths:  # with paths, git may rewrite a commit's parents
-        _seen.setdefault(clone, {}).update((each.sha, each) for each in found)
+        remember(clone, found)
     return found
+
+
+def search(clone: Clone, tip: str, *patterns: str, whole: bool = True) -> list[Commit]:
+    """Lists the commits of `tip` whose messages match, newest first. Unless `whole`, only those above the boundary."""
+    with clone.lock:
+        clone.fetch([tip])
+        if whole:
+            clone.deepen(whole=True)
+        found = [made for made in _commits(clone.ask(*_LOG, *patterns, tip, "--")) if made.sha not in clone.boundary]
+    remember(clone, found)
+    return found
+
+
+def remember(clone: Clone, commits: Sequence[Commit]) -> None:
+    with clone.lock:
+        clone.cache(_Commits).update((made.sha, made) for made in commits)
+        clone.cache(graph.Parents).update((made.sha, made.parents) for made in commits)
 
 
 def load(clone: Clone, shas: Iterable[str]) -> None:
     """Reads many commits with one process, so that `commit` needs none for them."""
-    unread = [sha for sha in dict.fromkeys(shas) if sha not in _seen.get(clone, {})]
+    unread = [sha for sha in dict.fromkeys(shas) if sha not in clone.cache(_Commits)]
     if unread:
         log(clone, "--no-walk=unsorted", "--stdin", stdin="".join(f"{sha}\n" for sha in unread))
+
+
+def _ids(output: str) -> list[str]:
+    return output.split("\0")[: -1 : len(_FIELDS)]
+
+
+def _commits(output: str) -> list[Commit]:
+    fields = output.split("\0")
+    return [_commit(*fields[n : n + len(_FIELDS)]) for n in range(0, len(fields) - 1, len(_FIELDS))]
 
 
 def _commit(*fields: str) -> Commit:
@@ -51,42 +100,51 @@ def _commit(*fields: str) -> Commit:
 
 
 def commit(clone: Clone, sha: str) -> Commit:
-    return _seen.get(clone, {}).get(sha) or log(clone, "-1", sha)[0]
+    return clone.cache(_Commits).get(sha) or log(clone, "-1", sha)[0]
 
 
 def merge_base(clone: Clone, one: str, other: str) -> str | None:
-    return clone.ask("merge-base", one, other, ok=(0, 1)).strip() or None
+    if graph.is_known_to_hold(clone, other, one):
+        return one
+    return next(iter(graph.merge_bases(clone, one, other)), None)
 
 
 def contains(clone: Clone, tip: str, sha: str) -> bool:
-    """A commit that has not been fetched is in no fetched history."""
-    # An id from a commit message may be a tree's or a blob's, for which merge-base exits with 128.
-    return not clone.absent([sha]) and clone.ask("merge-base", tip, sha, ok=(0, 1, 128)).strip() == sha
+    """`sha` may be any id, also one from a commit message that names nothing."""
+    return graph.contains(clone, tip, sha)
 
 
 def resolve(clone: Clone, tip: str, short: str) -> str | None:
     """Gives the one commit in the history of `tip` whose id starts so."""
-    ids = clone.run("rev-parse", f"--disambiguate={short}").split()
+    if len(short) < len(tip):
+        graph.complete(clone, tip)
+    ids = [short] if len(short) == len(tip) else clone.run("rev-parse", f"--disambiguate={short}").split()
     found = [sha for sha in ids if contains(clone, tip, sha)]
     return found[0] if len(found) == 1 else None
 
 
 def first_parents(clone: Clone, sha: str, most: int) -> list[str]:
-    return clone.ask("rev-list", "--first-parent", f"--max-count={most}", sha, "--").split()
+    return graph.rev_list(clone, "--first-parent", f"--max-count={most}", sha)
 
 
 def between(clone: Clone, first: str, last: str) -> list[str]:
     """From `first` up to `last`, without `last`."""
-    return [first, *clone.ask("rev-list", "--ancestry-path", f"{first}..{last}", "--").split()[1:]]
+    return [first, *list(_path(clone, first, last))[1:]]
 
 
 def arrival(clone: Clone, tip: str, sha: str) -> str:
     """Finds the oldest of `tip` and its first parents that holds `sha`, which `tip` must hold."""
-    rows = clone.ask("rev-list", "--ancestry-path", "--parents", f"{sha}..{tip}", "--").splitlines()
-    first_parent = {ids[0]: ids[1] for ids in map(str.split, rows)}
+    first_parent = _path(clone, sha, tip)
     while first_parent.get(tip) == sha or first_parent.get(tip) in first_parent:
         tip = first_parent[tip]
     return tip
+
+
+def _path(clone: Clone, first: str, last: str) -> dict[str, str]:
+    """Gives the first parent of each commit of `last` that descends from `first`, newest first."""
+    args = ("rev-list", "--ancestry-path", "--parents", last, f"^{first}", "--")
+    rows = graph.ask(clone, args, None, lambda _: [first]).splitlines()
+    return {ids[0]: ids[1] for ids in map(str.split, rows)}
 
 
 def beyond(clone: Clone, tips: Sequence[str], others: Iterable[str]) -> list[Commit]:
@@ -100,32 +158,58 @@ def beyond(clone: Clone, tips: Sequence[str], others: Iterable[str]) -> list[Com
 def footing(clone: Clone, commits: Sequence[Commit]) -> str | None:
     """The commit that these are built on. None if they merge several, of which none holds all the others."""
     outside = sorted({parent for each in commits for parent in each.parents} - {each.sha for each in commits})
-    newest = clone.ask("merge-base", "--independent", *outside).split() if outside else []
+    newest = graph.merge_bases(clone, "--independent", *outside) if outside else []
     return newest[0] if len(newest) == 1 else None
 
 
 def later_edits(clone: Clone, tip: str, commits: Sequence[Commit]) -> list[Commit]:
     """Lists the commits of `tip` that edit a file of these commits, since the oldest that those stand on."""
     shas = [made.sha for made in commits]
-    flags = ("--stdin", "-r", "-z", "--name-only", "--no-commit-id", "--no-renames")
-    names = clone.ask("diff-tree", *flags, stdin="".join(f"{sha}\n" for sha in shas)).split("\0")
+    names = [name for made in commits if len(made.parents) == 1 for name in paths_of(clone, made)]
     # The list below has one path to a line, so a name with a line break stands for its folder, or for every file.
-    wanted = {re.sub(r"(?s)[^/]*[\r\n].*", "", name) for name in names if name}
+    wanted = {re.sub(r"(?s)[^/]*[\r\n].*", "", name) for name in names}
     if not wanted:
         return []
     outside = sorted({parent for made in commits for parent in made.parents}.difference(shas))
-    start = clone.ask("merge-base", "--octopus", tip, *outside, ok=(0, 1)).split()
-    lines = [tip, *(f"^{sha}" for sha in start), *([] if "" in wanted else ["--", *sorted(wanted)])]
-    found = clone.ask("rev-list", "--full-history", "--reverse", "--stdin", stdin="\n".join(lines) + "\n").split()
+    start = graph.merge_bases(clone, "--octopus", tip, *outside)
+    walk = [tip, *(f"^{sha}" for sha in start)]
+    lines = [*walk, *([] if "" in wanted else ["--", *sorted(wanted)])]
+    with clone.lock:
+        graph.cover(clone, *walk)
+        found = clone.ask("rev-list", "--full-history", "--reverse", "--stdin", stdin="\n".join(lines) + "\n").split()
     load(clone, found)
     return [commit(clone, sha) for sha in found]
 
 
 def edits(clone: Clone, base: str, head: str) -> list[Edit]:
     """Renames are not looked for: that needs the blobs, and both paths are wanted anyway."""
-    raw = clone.ask("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, head)
-    rows = re.findall(r":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0", raw)
+    trees, known = (_tree(clone, base), _tree(clone, head)), clone.cache(_Edits)
+    if trees not in known:
+        known[trees] = [] if trees[0] == trees[1] else _diff(clone, *trees)
+    return known[trees]
+
+
+def _diff(clone: Clone, old_tree: str, new_tree: str) -> list[Edit]:
+    """The answer starts with the request. git repeats any line that names no object, which so marks the end."""
+    asked, end = f"{old_tree} {new_tree}\n", f"end {uuid.uuid4()}\n"
+
+    def read(answers: IO[bytes]) -> str:
+        lines = [answers.readline()]
+        while lines[-1] and not lines[-1].endswith(end.encode()):
+            lines.append(answers.readline())
+        if lines[0] != asked.encode() or not lines[-1]:
+            raise ValueError(f"unable to read {old_tree} or {new_tree}")
+        return b"".join(lines).decode(errors="surrogateescape")
+
+    rows = re.findall(r":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0", clone.request(_DIFF_TREE, asked + end, read))
     return [Edit(path, (was, now), (old, new)) for was, now, old, new, path in rows]
+
+
+def _tree(clone: Clone, id_: str) -> str:
+    """Gives a tree itself, or a commit's."""
+    if known := clone.cache(_Commits).get(id_):
+        return known.tree
+    return id_ if clone.kind(id_) == "tree" else commit(clone, id_).tree
 
 
 def paths(clone: Clone, base: str, head: str) -> set[str]:
@@ -139,26 +223,31 @@ def paths_of(clone: Clone, commit: Commit) -> set[str]:
 
 def removes_lines(clone: Clone, base: str, head: str, path: str) -> bool:
     """Says whether a change deletes or rewrites a line of a text file."""
+    clone.fetch_blobs(blob for edit in edits(clone, base, head) if _is_within(edit.path, path) for blob in edit.blobs)
     return bool(re.match(r"\d+\t[1-9]", clone.ask("diff-tree", "-r", "--numstat", base, head, "--", path)))
 
 
-def files(clone: Clone, sha: str, names: Sequence[str]) -> dict[str, str]:
-    """Gives the blob id, by path, of those that are ordinary files. A name that ends in a slash lists a folder."""
-    rows = re.findall(r"100\d+ blob (\w+)\t([^\0]*)\0", clone.ask("ls-tree", "-z", sha, "--", *names))
-    return {path: blob for blob, path in rows}
+def _is_within(path: str, other: str) -> bool:
+    return f"{path}/".startswith(f"{other}/")
 
 
 def files_in(clone: Clone, sha: str, folder: str) -> dict[str, str]:
-    """Path: blob id."""
-    return files(clone, sha, [f"{folder}/"])
+    """Gives the blob id, by path, of the ordinary files right in a folder of a commit or a tree. The top is `.`."""
+    entries, names = _entries(clone, _tree(clone, sha)), PurePosixPath(folder).parts
+    for name in names:
+        mode, id_ = entries.get(name, ("", ""))
+        entries = _entries(clone, id_) if mode.lstrip("0") == _FOLDER else {}
+    return {"/".join([*names, name]): id_ for name, (mode, id_) in entries.items() if mode.startswith("100")}
 
 
-def texts(clone: Clone, blobs: Sequence[str]) -> Iterator[str]:
+def _entries(clone: Clone, tree: str) -> dict[str, tuple[str, str]]:
+    known = clone.cache(_Trees)
+    if tree not in known:
+        rows = re.findall(rb"(?s)(\d+) ([^\0]*)\0(.{20})", clone.read(tree))
+        known[tree] = {name.decode(errors="surrogateescape"): (mode.decode(), id_.hex()) for mode, name, id_ in rows}
+    return known[tree]
+
+
+def texts(clone: Clone, blobs: Sequence[str]) -> list[str]:
     clone.fetch_blobs(blobs)
-    rest = clone.ask("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs)) if blobs else ""
-    raw, start = rest.encode(errors="surrogateescape"), 0
-    for _ in blobs:
-        body = raw.index(b"\n", start) + 1
-        end = body + int(raw[start:body].split()[2])
-        yield raw[body:end].decode(errors="replace")
-        start = end + 1
+    return [clone.read(blob).decode(errors="replace") for blob in blobs]

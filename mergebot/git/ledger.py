@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from mergebot.core import message, provenance, reverts
-from mergebot.core.model import Repo
+from mergebot.core.model import EventKind, Pull, Repo
 from mergebot.core.stack import Commit, Landing
-from mergebot.git import history, undoing
+from mergebot.git import graph, history, undoing
 from mergebot.git.clone import Clone
 
 _REVERTS = "--grep=^This reverts commit "
@@ -22,10 +22,36 @@ class Mergeable(Protocol):
 
 
 def naming(clone: Clone, tip: str, pulls: Sequence[Mergeable]) -> list[Commit]:
-    """Commits that may land these numbers, and all reverts. The whole history is searched: dates prove nothing."""
+    """Commits that may land these numbers, and all reverts. History is searched back to before they were opened."""
     numbers = "|".join(str(pull.number) for pull in pulls) if len(pulls) <= _NAMED_AT_MOST else "[0-9]+"
     landing = f"--grep=^{message.RESOLVED}.*/pull/({numbers})[^0-9]*$"
-    return history.log(clone, "-E", "-i", landing, f"--grep={reverts.GREP}", tip)[::-1]
+    with clone.lock:
+        _reach_before(clone, tip, pulls)
+        return history.search(clone, tip, "-E", "-i", landing, f"--grep={reverts.GREP}", whole=False)[::-1]
+
+
+def _reach_before(clone: Clone, tip: str, pulls: Sequence[Mergeable]) -> None:
+    """Fetches history until all that is left out existed before these were opened, and so cannot land them.
+
+    Dates alone prove nothing. But a pull request's first head existed when it was opened, with all that it descends
+    from. Until a force-push, that head stays among the commits that the branch has and trunk lacks.
+    """
+    clone.fetch([tip])
+    if not clone.boundary:
+        return
+    fresh = [
+        pull for pull in pulls if isinstance(pull, Pull) and pull.is_open and not pull.events_of(EventKind.REOPENED)
+    ]
+    heads = [next((event.before for event in pull.events_of(EventKind.FORCE_PUSHED)), pull.head) for pull in fresh]
+    if len(fresh) < len(pulls) or None in heads:
+        return clone.deepen(whole=True)
+    # This also covers a first head that reached trunk under another pull request.
+    graph.reach_back_to(clone, min(pull.created_at for pull in fresh))
+    if clone.boundary:
+        there = clone.fetch_surviving(filter(None, heads))
+        own = {commit.sha for commit in history.beyond(clone, there, [tip])}  # each descends from all that is left out
+        if not own.issuperset(heads):
+            clone.deepen(whole=True)
 
 
 def landings(clone: Clone, repo: Repo, tip: str, pulls: Sequence[Mergeable]) -> dict[int, list[Landing]]:
@@ -64,7 +90,7 @@ def dependants(clone: Clone, repo: Repo, tip: str, numbers: Collection[int]) -> 
     every = set(numbers)
     while True:
         listed = "|".join(map(str, sorted(every)))
-        found = history.log(clone, "-E", f"--grep=^ghstack dependencies: (.*, )?#({listed})([^0-9]|$)", tip)
+        found = history.search(clone, tip, "-E", f"--grep=^ghstack dependencies: (.*, )?#({listed})([^0-9]|$)")
         above = {
             number
             for commit in found
@@ -81,15 +107,15 @@ def in_order(clone: Clone, every: Sequence[Landing]) -> list[Landing]:
     shas = [each.commit.sha for each in every]
     if len(shas) < 2:
         return list(every)
-    oldest = clone.ask("merge-base", "--octopus", *shas).strip()
-    order = [oldest, *clone.ask("rev-list", "--topo-order", "--reverse", *shas, f"^{oldest}", "--").split()]
+    oldest = graph.merge_bases(clone, "--octopus", *shas)[0]
+    order = [oldest, *graph.rev_list(clone, "--topo-order", "--reverse", *shas, f"^{oldest}")]
     place = {sha: n for n, sha in enumerate(order)}
     return sorted(every, key=lambda each: place[each.commit.sha])
 
 
 def reverts_asked_in(clone: Clone, tip: str, url: str) -> list[Commit]:
     """The reverts that the comment at `url` asked for, newest first."""
-    found = history.log(clone, "--topo-order", "-F", f"--grep={url}", tip)
+    found = history.search(clone, tip, "--topo-order", "-F", f"--grep={url}")
     return [each for each in found if provenance.asked_in(each.message) == url]
 
 

@@ -2,17 +2,17 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from mergebot.git import history
-from mergebot.git.clone import Clone, GitError
+from mergebot.git import graph, history
+from mergebot.git.clone import Clone
+from mergebot.git.process import GitError
 
 ATTRIBUTES = ".gitattributes"
 _ABOUT_MERGING = re.compile("merge|binary")
 _OTHER_DRIVER = re.compile(r"(?<=merge=)(?!(?:text|binary|union)(?:[ \t\r\n]|\Z))[^ \t\r\n]*")
-_PATHS_AT_ONCE = 500  # on one command line
 
 
 @dataclass(frozen=True)
@@ -22,61 +22,92 @@ class Merged:
     combined: tuple[str, ...]  # the files that both sides edited
 
 
+Sides = tuple[str, str]  # two commits, ours and theirs
+
+
+class _Merges(dict[Sides, Merged]):
+    """The plain ones that have been made."""
+
+
 def plain(clone: Clone, ours: str, theirs: str) -> Merged:
-    """Merges two commits as text, whatever attributes they have."""
-    return _parse(clone.ask(*_command(ours, theirs), ok=(0, 1)))
+    """Merges two commits of any history as text, whatever attributes they have."""
+    with clone.lock:
+        # Several merge bases are merged in their turn, which may reach down any distance.
+        if clone.boundary and len(graph.merge_bases(clone, "--all", ours, theirs)) > 1:
+            clone.deepen(whole=True)
+    return each_plain(clone, [(ours, theirs)])[0]
 
 
-def governed(clone: Clone, ours: str, theirs: str, attributes: Mapping[str, str]) -> Merged:
-    """Merges two commits under these attribute files, given by path. Call `plain` first: it fetches the blobs.
+def each_plain(clone: Clone, merges: Sequence[Sides]) -> list[Merged]:
+    """Makes many merges with one process. Their merge bases must have been fetched."""
+    known = clone.cache(_Merges)
+    if new := [sides for sides in dict.fromkeys(merges) if sides not in known]:
+        known.update(zip(new, _run(clone, new), strict=True))
+    return [known[sides] for sides in merges]
+
+
+def each_governed(clone: Clone, merges: Sequence[Sides], attributes: Mapping[str, str]) -> list[Merged]:
+    """Makes merges under these attribute files, given by path. Make the plain ones first: that fetches the blobs.
 
     Drivers other than git's own three become `text`, so that no repository can start a program that this machine has
     configured.
     """
-    return _under(clone, ours, theirs, {path: _OTHER_DRIVER.sub("text", text) for path, text in attributes.items()})
+    return _under(clone, merges, {path: _OTHER_DRIVER.sub("text", text) for path, text in attributes.items()})
 
 
 def favouring(clone: Clone, ours: str, theirs: str) -> Merged:
     """Merges as `git merge -X ours` does, which git 2.39 cannot do without a checkout. Call `plain` first."""
-    driver = "git merge-file --ours %A %O %B || true"  # it refuses a binary file, which then stays ours
-    return _under(clone, ours, theirs, {ATTRIBUTES: "* merge=favour\n"}, {"merge.favour.driver": driver})
+    driver = "git merge-file --ours %A %O %B 2>/dev/null || true"  # it refuses a binary file, which then stays ours
+    return _under(clone, [(ours, theirs)], {ATTRIBUTES: "* merge=favour\n"}, {"merge.favour.driver": driver})[0]
 
 
 def _under(
-    clone: Clone, ours: str, theirs: str, attributes: Mapping[str, str], config: Mapping[str, str] = {}
-) -> Merged:
+    clone: Clone, merges: Sequence[Sides], attributes: Mapping[str, str], config: Mapping[str, str] = {}
+) -> list[Merged]:
     """git 2.39 reads attributes only from a work tree, so it gets one that holds nothing else."""
     with tempfile.TemporaryDirectory() as folder:
         for path, text in attributes.items():
             file = Path(folder, path)
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8")
-        done = clone.attempt(*_command(ours, theirs), env={"GIT_WORK_TREE": folder}, config=config, cwd=Path(folder))
-    return _parse(done.stdout, done.stderr)
+        return _run(clone, merges, config, Path(folder))
 
 
 def attributes_for(clone: Clone, tree: str, paths: Iterable[str]) -> dict[str, str]:
     """Reads the attribute files of `tree` that apply to these paths. Empty if none of them speaks of merging."""
-    folders = {folder for path in paths for folder in PurePosixPath(path).parents}
-    # A tree that git would never check out can name a folder outside of itself.
-    wanted = sorted(str(folder / ATTRIBUTES) for folder in folders if not {"..", "/", "//"} & set(folder.parts))
-    blobs: dict[str, str] = {}
-    for start in range(0, len(wanted), _PATHS_AT_ONCE):
-        blobs |= history.files(clone, tree, wanted[start : start + _PATHS_AT_ONCE])
+    blobs = attribute_files(clone, tree, paths)
     found = dict(zip(blobs, history.texts(clone, list(blobs.values())), strict=True))
     return found if any(map(_ABOUT_MERGING.search, found.values())) else {}
 
 
-def _command(ours: str, theirs: str) -> list[str]:
-    return ["merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs]
+def attribute_files(clone: Clone, tree: str, paths: Iterable[str]) -> dict[str, str]:
+    """Gives the blob of each attribute file that applies to these paths, by its own path."""
+    folders = {folder for path in paths for folder in PurePosixPath(path).parents}
+    # A tree that git would never check out can name a folder outside of itself.
+    inside = sorted(folder for folder in folders if not {"..", "/", "//"} & set(folder.parts))
+    blobs = {
+        str(folder / ATTRIBUTES): history.files_in(clone, tree, str(folder)).get(str(folder / ATTRIBUTES))
+        for folder in inside
+    }
+    return {path: blob for path, blob in blobs.items() if blob}
 
 
-def _parse(output: str, errors: str = "it gave no tree") -> Merged:
-    """Reads the tree, the conflicted paths, and then each message: a count, that many paths, its kind and its text."""
-    fields = iter(output.split("\0"))
-    tree = next(fields)
+def _run(
+    clone: Clone, merges: Sequence[Sides], config: Mapping[str, str] = {}, work_tree: Path | None = None
+) -> list[Merged]:
+    """This command cannot stay open: before git 2.49 it holds its answers back until its input ends."""
+    lines = "".join(f"{ours} {theirs}\n" for ours, theirs in merges)
+    flags = ("--stdin", "-z", "--name-only", "--messages")
+    fields = iter(clone.run("merge-tree", *flags, stdin=lines, config=config, work_tree=work_tree).split("\0"))
+    return [_parse(fields) for _ in merges]
+
+
+def _parse(fields: Iterator[str]) -> Merged:
+    """Reads a status, the tree, the conflicted paths, and each message: a count, so many paths, its kind and text."""
+    next(fields, "")
+    tree = next(fields, "")
     if not re.fullmatch("[0-9a-f]{40,64}", tree):
-        raise GitError("merge-tree", errors)
+        raise GitError("merge-tree", "it gave no tree")
     conflicts = tuple(dict.fromkeys(iter(lambda: next(fields, ""), "")))
     combined, disputed = [], []
     while (count := next(fields, "")).isdigit():

@@ -8,7 +8,11 @@ from dataclasses import dataclass
 from mergebot.core.text import one_line
 from mergebot.errors import MergebotError
 from mergebot.git import history
-from mergebot.git.clone import Clone, GitError
+from mergebot.git.clone import Clone
+from mergebot.git.process import GitError
+
+# What git or GitHub says of objects that cannot be read. That is no refusal: it passes with a new clone.
+_DAMAGED = "unpacker error|missing necessary objects|is corrupt|bad (tree )?object|object directory .* does not exist"
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,14 @@ def push(clone: Clone, moves: Sequence[Move], remote: str = "origin") -> None:
     atomic = ["--atomic"] if len(moves) > 1 else []
     # Told that it is shallow, git leaves out the blobs of every branch that GitHub has, and not only of the parents.
     # Otherwise it would download a pull request's blobs just to upload them again.
-    flags = ("--porcelain", "--no-verify", *atomic, *leases)
-    done = clone.attempt("push", *flags, remote, *specs, env={"GIT_SHALLOW_FILE": os.devnull})
+    with clone.lock:
+        shallow = {} if clone.boundary else {"GIT_SHALLOW_FILE": os.devnull}
+        done = clone.attempt("push", "--porcelain", "--no-verify", *atomic, *leases, remote, *specs, env=shallow)
     if done.returncode == 0:
         return
+    if re.search(_DAMAGED, done.stdout + done.stderr):
+        clone.discard()
+        raise GitError("push", done.stderr)
     said = [line.strip() for line in re.findall(r"^remote: (.*\S.*)$", done.stderr, re.M)]
     reasons = re.findall(r"^!\t\S*\t\[(?:remote )?rejected\] \((.*)\)$", done.stdout, re.M)
     words = one_line(" ".join(dict.fromkeys(said + reasons)), 1500)

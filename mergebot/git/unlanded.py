@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mergebot.core.model import EventKind, Pull
 from mergebot.core.stack import Commit
-from mergebot.git import build, history
+from mergebot.git import build, graph, history
 from mergebot.git.clone import Clone, Missing
 
 _MAX_HEADS = 30  # of each kind, that are tried as the one that landed
@@ -50,7 +50,7 @@ def _earlier_heads(clone: Clone, pull: Pull, own: list[Commit], landing: Commit)
 
 def _start(clone: Clone, pull: Pull, head: str, landing: Commit) -> str:
     """Where the change of `head` starts: at the newest commit that it shares with its base or with trunk."""
-    return clone.ask("merge-base", head, pull.base, landing.sha, ok=(0, 1)).strip() or landing.parents[0]
+    return next(iter(graph.merge_bases(clone, head, pull.base, landing.sha)), landing.parents[0])
 
 
 def _made(clone: Clone, pull: Pull, head: str, landing: Commit) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mergebot.git import process
 from mergebot.sandbox import ghstack, pulls
 from tests.history import merge_trunk_in, one_run_per_command, shown  # noqa: F401
 
@@ -196,12 +197,10 @@ def test_a_union_merge_keeps_both_lines(world, method):
     assert world.files()["NEWS"] == "old\ntheirs\nmine\n"
 
 
-def test_no_merge_driver_runs_though_the_machine_defines_it(world, tmp_path):
+def test_no_merge_driver_runs_though_the_machine_defines_it(world, tmp_path, monkeypatch):
+    monkeypatch.setitem(process._CONFIG, "merge.mine.driver", f"touch {tmp_path}/ran")
     world.commit({"a": LINES, ".gitattributes": "a merge=mine\n"})
-    first, second = world.stack({"One": {"a": f"first\n{LINES}"}}) + world.stack(1)
-    world.say(second, MERGE)  # so that there is a clone to configure
-    [config] = world.runner.folder.rglob("widgets.git/config")
-    config.write_text(f'{config.read_text()}[merge "mine"]\ndriver = touch {tmp_path}/ran\n')
+    [first] = world.stack({"One": {"a": f"first\n{LINES}"}})
     world.commit({"a": f"{LINES}last\n"})
     world.say(first, MERGE)
     assert world.files()["a"] == f"first\n{LINES}last\n" and not (tmp_path / "ran").exists()

@@ -101,7 +101,9 @@ def plan(ctx: Reader, stack: Stack, onto: Target, issued: IssuedCommand) -> Rest
             raise push.Moved(pull.head_branch)
     ctx.clone.fetch([onto.commit, *(ref.tip for ref in refs.values())])
     history.load(ctx.clone, [onto.commit, *(ref.tip for ref in refs.values())])
-    build.prefetch(ctx.clone, [(change.base, change.head) for change in stack.changes], onto.commit)
+    # Made together they take two processes, and the planner then finds them made.
+    steps = [(commit.parents[0], commit.sha) for change in stack.changes for commit in change.commits if commit.parents]
+    list(build.apply_in_order(ctx.clone, steps[:MAX_COMMITS], onto.commit))
     planner = _Planner(ctx, stack, onto, refs, Replayer(ctx.clone, ctx.overview.committer, issued.at))
     for change in stack.changes:
         planner.add(change)

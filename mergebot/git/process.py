@@ -1,0 +1,180 @@
+"""Starts git in a private, bare repository that lasts for one run, and keeps open the commands that take requests."""
+
+import base64
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE
+from typing import IO, TypeVar
+
+from mergebot.core.text import one_line
+from mergebot.errors import Unavailable
+from mergebot.git.store import Store
+
+T = TypeVar("T")
+STALL = 60  # seconds without a byte, after which a fetch or a push ends
+_TIMEOUT = 3600  # seconds for any command
+# Only these get the token, and may fetch a missing blob. To any other command, a missing object is an error.
+_ONLINE = ("fetch", "push", "ls-remote", "merge-tree")
+_CONFIG = {
+    "core.attributesFile": os.devnull,
+    "core.hooksPath": os.devnull,
+    "credential.helper": "",
+    "fetch.unpackLimit": "1",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "http.followRedirects": "false",  # the token's header would follow too
+    "http.lowSpeedLimit": "1",
+    "commit.gpgSign": "false",
+    "protocol.version": "2",
+}
+_PROGRESS = re.compile(
+    r"^(remote: )?((Enumerating|Counting|Compressing|Receiving|Writing) objects:|Resolving deltas:|Total \d+ \(delta"
+    r"|Delta compression using|Checking connectivity:).*\n?",
+    re.M,
+)
+
+
+class GitError(Unavailable):
+    def __init__(self, command: str, stderr: str) -> None:
+        self.stderr = stderr
+        stalled = f"GitHub sent nothing for {STALL} seconds. " if "Operation too slow" in stderr else ""
+        super().__init__(f"git {command} failed: {stalled}{one_line(stderr, 500)}")
+
+
+def complains(stderr: str) -> bool:
+    """Some commands report an object that they cannot read, and then answer as if it were empty or had no parents."""
+    return bool(re.search("^(error|fatal):", stderr, re.M))
+
+
+@dataclass(frozen=True)
+class _Open:
+    process: subprocess.Popen[bytes]
+    errors: Path
+
+
+class Git:
+    """`folder` holds the settings, refs and locks, and the objects that this run makes. No other run sees any of it."""
+
+    def __init__(self, url: str, token: Callable[[], str], ca_bundle: str | None) -> None:
+        self._url, self._token = url, token
+        self._open: dict[tuple[str, ...], _Open] = {}
+        self._running: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+        self.folder = Path(tempfile.mkdtemp(prefix="mergebot-git-"))
+        (self.folder / "objects" / "info").mkdir(parents=True)
+        (self.folder / "refs").mkdir()
+        (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
+        (self.folder / "config").write_text("[core]\nrepositoryFormatVersion = 1\nbare = true\n")
+        kept = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or "SSL" in key}
+        self._environ = ({"GIT_SSL_CAINFO": ca_bundle} if ca_bundle else {}) | kept
+        self._environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        self._environ |= {"GIT_ATTR_NOSYSTEM": "1", "GIT_DIR": str(self.folder), "GIT_LITERAL_PATHSPECS": "1"}
+        self._environ |= {"GIT_ASKPASS": "", "SSH_ASKPASS": ""}
+
+    def borrow(self, store: Store | None) -> None:
+        """Lets every command read the objects of this store, and of no earlier one."""
+        self.hang_up()
+        for path in [self.folder / "shallow", self.folder / "shallow.lock", *(self.folder / "refs").iterdir()]:
+            path.unlink(missing_ok=True)
+        (self.folder / "objects/info/alternates").write_bytes(bytes(store.objects) + b"\n" if store else b"")
+        if store and store.tip:
+            self.note("trunk", store.tip)
+        if store and store.boundary:
+            (self.folder / "shallow").write_text("".join(f"{sha}\n" for sha in store.boundary))
+
+    def note(self, name: str, sha: str) -> None:
+        """Sets a ref, by which a fetch tells GitHub what it need not send."""
+        (self.folder / "refs" / name).write_text(f"{sha}\n")
+
+    def attempt(
+        self,
+        args: Sequence[str],
+        stdin: str | None = None,
+        env: Mapping[str, str] = {},
+        config: Mapping[str, str] = {},
+        cwd: Path | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        with self._start(args, env, config, cwd, PIPE) as process:
+            self._running = process
+            try:
+                output, errors = process.communicate((stdin or "").encode(errors="surrogateescape"), _TIMEOUT)
+            except subprocess.TimeoutExpired:
+                raise Unavailable(f"git {args[0]} took more than an hour.") from None
+            finally:
+                process.kill()
+        said = _PROGRESS.sub("", errors.decode(errors="replace").replace("\r", "\n"))
+        return subprocess.CompletedProcess(args, process.returncode, output.decode(errors="surrogateescape"), said)
+
+    def request(self, args: tuple[str, ...], lines: str, read: Callable[[IO[bytes]], T]) -> T:
+        """Sends a few lines to a command that stays open. `read` takes the answer, or raises ValueError."""
+        if args not in self._open:
+            errors = self.folder / f"{args[0]}.errors"
+            with errors.open("wb") as file:
+                self._open[args] = _Open(self._start(args, {}, {}, None, file), errors)
+        process, errors = self._open[args].process, self._open[args].errors
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(lines.encode())
+            process.stdin.flush()
+            answer = read(process.stdout)
+            if errors.stat().st_size and complains(errors.read_text(errors="replace")):
+                raise ValueError
+        except BaseException as error:
+            self.hang_up()  # half an answer would be taken for the next
+            if isinstance(error, BrokenPipeError | ValueError):
+                raise GitError(args[0], errors.read_text(errors="replace") or str(error)) from None
+            raise
+        return answer
+
+    def hang_up(self) -> None:
+        """Ends the commands that are open. The next request starts its own again."""
+        while self._open:
+            process = self._open.popitem()[1].process
+            with contextlib.suppress(BrokenPipeError), process:
+                process.kill()
+
+    def stop(self) -> None:
+        """Ends the command that another thread waits for, and lets no other start."""
+        self._stopped = True
+        if self._running:
+            self._running.terminate()
+
+    def close(self) -> None:
+        self.hang_up()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _start(
+        self,
+        args: Sequence[str],
+        env: Mapping[str, str],
+        config: Mapping[str, str],
+        cwd: Path | None,
+        stderr: int | IO[bytes],
+    ) -> subprocess.Popen[bytes]:
+        if self._stopped:
+            raise Unavailable("The run has ended.")
+        every = _CONFIG | (self._remote() if args[0] in _ONLINE else {}) | dict(config)
+        environ = self._environ | dict(env) | {"GIT_CONFIG_COUNT": str(len(every))}
+        for place, (key, value) in enumerate(every.items()):
+            environ |= {f"GIT_CONFIG_KEY_{place}": key, f"GIT_CONFIG_VALUE_{place}": value}
+        cwd = cwd or self.folder
+        return subprocess.Popen(["git", *args], stdin=PIPE, stdout=PIPE, stderr=stderr, env=environ, cwd=cwd)
+
+    def _remote(self) -> dict[str, str]:
+        """The token goes in the environment, never in a file or an argument."""
+        basic = base64.b64encode(f"x-access-token:{self._token()}".encode()).decode()
+        origin = "/".join(self._url.split("/")[:3])
+        return {
+            "remote.origin.url": self._url,
+            "remote.origin.promisor": "true",
+            "remote.origin.partialCloneFilter": "blob:none",
+            f"http.{origin}/.extraHeader": f"Authorization: Basic {basic}",
+            "http.lowSpeedTime": str(STALL),
+        }
