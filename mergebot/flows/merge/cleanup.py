@@ -65,6 +65,13 @@ class LandedPull:
         return told is not None and any(event.at > told for event in self.pull.events_of(kind, label=label))
 
 
+@dataclass(frozen=True)
+class LandedStack:
+    pulls: Sequence[LandedPull]  # bottom first
+    issued: IssuedCommand | None  # the command that is still to be answered
+    decision: Decision | None = None
+
+
 def tidy(ctx: Writer, pull: Pull, on_trunk: bool) -> None:
     """Finishes a clean-up, or does one for a landing by another system. `on_trunk`: a trunk commit names it."""
     labels = ctx.settings.labels
@@ -94,7 +101,7 @@ def finish_stack(ctx: Writer, landing: Landing, issued: IssuedCommand | None) ->
     if issued and every[-1].told_at:
         more = unlanded.commits(ctx.clone, every[-1].pull, landing.commit.sha)
         ctx.reply(issued, cleanup_replies.landed_before(landing.commit.sha, ctx.repo, more))
-    _clean_up(ctx, every, issued)
+    _clean_up(ctx, [LandedStack(every, issued)])
 
 
 def _observed(ctx: Reader, landing: Landing) -> LandedPull:
@@ -108,9 +115,12 @@ def _observed(ctx: Reader, landing: Landing) -> LandedPull:
     return replace(landed, unlanded=unlanded.commits(ctx.clone, pull, landing.commit.sha))
 
 
-def finish(ctx: Writer, every: Sequence[LandedPull], issued: IssuedCommand, decision: Decision) -> None:
-    """For a push that this run has just made. `every` holds the pull requests as the decision saw them."""
-    _conclude(ctx, _read_again(ctx, every), issued, decision)
+def finish(ctx: Writer, stacks: Sequence[LandedStack]) -> None:
+    """For a push that this run has just made. `stacks` hold the pull requests as their decisions saw them."""
+    numbers = [landed.pull.number for stack in stacks for landed in stack.pulls]
+    ctx.forget(*numbers)
+    ctx.threads(numbers)
+    _conclude(ctx, [replace(stack, pulls=[_as_now(ctx, landed) for landed in stack.pulls]) for stack in stacks])
 
 
 def finish_squash(ctx: Writer, sha: str, issued: IssuedCommand, decision: Decision) -> None:
@@ -120,7 +130,7 @@ def finish_squash(ctx: Writer, sha: str, issued: IssuedCommand, decision: Decisi
     now = replace(ctx.pull(seen.number), is_open=False)  # GitHub's reads can lag
     if now.base_branch == seen.base_branch:
         log.info("landed #%d on %s", seen.number, seen.base_branch)
-        _conclude(ctx, [LandedPull(now, sha, late=last_instant.between(seen, now))], issued, decision)
+        _conclude(ctx, [LandedStack([LandedPull(now, sha, late=last_instant.between(seen, now))], issued, decision)])
     else:
         report_stray_merge(ctx, now, sha, issued)
 
@@ -132,45 +142,41 @@ def report_stray_merge(ctx: Writer, pull: Pull, sha: str, issued: IssuedCommand)
     lifecycle.drop_label(ctx, pull)
 
 
-def _conclude(ctx: Writer, every: Sequence[LandedPull], issued: IssuedCommand, decision: Decision) -> None:
-    for _ in (landed for landed in every if landed.commit):
-        ctx.report.landed(waited=ctx.now() - issued.at)
-    _clean_up(ctx, every, issued, decision)
+def _conclude(ctx: Writer, stacks: Sequence[LandedStack]) -> None:
+    for landed, stack in _each_once(stacks):
+        if landed.commit and stack.issued:
+            ctx.report.landed(waited=ctx.now() - stack.issued.at)
+    _clean_up(ctx, stacks)
 
 
-def _read_again(ctx: Reader, every: Sequence[LandedPull]) -> list[LandedPull]:
+def _as_now(ctx: Reader, landed: LandedPull) -> LandedPull:
     """Looks for a push, a new base or a review from between the last read and the landing."""
-    numbers = [landed.pull.number for landed in every]
-    ctx.forget(*numbers)
-    ctx.threads(numbers)
-    fresh = []
-    for landed in every:
-        seen, now = landed.pull, ctx.pull(landed.pull.number)
-        if landed.commit is None:
-            fresh.append(LandedPull(now, None))
-        else:
-            more = unlanded.commits(ctx.clone, now, landed.commit, seen.head)
-            fresh.append(LandedPull(now, landed.commit, more, last_instant.between(seen, now)))
-    return fresh
+    seen, now = landed.pull, ctx.pull(landed.pull.number)
+    if landed.commit is None:
+        return LandedPull(now, None)
+    more = unlanded.commits(ctx.clone, now, landed.commit, seen.head)
+    return LandedPull(now, landed.commit, more, last_instant.between(seen, now))
 
 
-def _clean_up(
-    ctx: Writer, every: Sequence[LandedPull], issued: IssuedCommand | None, decision: Decision | None = None
-) -> None:
-    """Comments go first, so that a closed and labelled pull request has always been told. The last is the top one."""
-    ctx.send(*(write for landed in every for write in _comments(ctx, landed, every, issued, decision)))
-    ctx.send(*(write for landed in every for write in _steps(ctx, landed, top=landed is every[-1])))
-    ctx.report.cleaned_up(landed.pull.number for landed in every if landed.commit)
+def _each_once(stacks: Sequence[LandedStack]) -> list[tuple[LandedPull, LandedStack]]:
+    """Stacks that land together may share their lower parts. Each belongs to the first stack that holds it."""
+    first: dict[int, tuple[LandedPull, LandedStack]] = {}
+    for stack in stacks:
+        for landed in stack.pulls:
+            first.setdefault(landed.pull.number, (landed, stack))
+    return list(first.values())
 
 
-def _comments(
-    ctx: Reader,
-    landed: LandedPull,
-    every: Sequence[LandedPull],
-    issued: IssuedCommand | None,
-    decision: Decision | None,
-) -> Iterator[Write]:
-    pull, top = landed.pull, landed is every[-1]
+def _clean_up(ctx: Writer, stacks: Sequence[LandedStack]) -> None:
+    """Comments go first, so that a closed and labelled pull request has always been told."""
+    todo = _each_once(stacks)
+    ctx.send(*(write for landed, stack in todo for write in _comments(ctx, landed, stack)))
+    ctx.send(*(write for landed, stack in todo for write in _steps(ctx, landed, top=landed is stack.pulls[-1])))
+    ctx.report.cleaned_up(landed.pull.number for landed, _ in todo if landed.commit)
+
+
+def _comments(ctx: Reader, landed: LandedPull, stack: LandedStack) -> Iterator[Write]:
+    pull, top, issued = landed.pull, landed is stack.pulls[-1], stack.issued
     is_news = (not landed.told_at or bool(landed.unlanded and not landed.told_of_more_at)) if landed.commit else top
     if not is_news:
         return
@@ -181,8 +187,8 @@ def _comments(
     )
     if issued and pull.number == issued.number:
         answer = answer.model_copy(update={"command": issued.key, "ends": issued.key, "to": issued.by})
-    others = [(other.pull.number, other.commit) for other in every[:-1]] if top else []
-    news = cleanup_replies.landed(pull, landed.commit, others, decision, ctx.settings, ctx.repo, ctx.handle)
+    others = [(other.pull.number, other.commit) for other in stack.pulls[:-1]] if top else []
+    news = cleanup_replies.landed(pull, landed.commit, others, stack.decision, ctx.settings, ctx.repo, ctx.handle)
     parts = [
         "" if landed.told_at else news,
         cleanup_replies.left_over(landed.unlanded, ctx.repo),

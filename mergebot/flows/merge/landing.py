@@ -12,7 +12,7 @@ from mergebot.errors import ApiRefused
 from mergebot.flows.commits.protection import signature_blocker
 from mergebot.flows.context import Writer
 from mergebot.flows.merge import cleanup, replies
-from mergebot.flows.merge.cleanup import LandedPull
+from mergebot.flows.merge.cleanup import LandedPull, LandedStack
 from mergebot.git import push
 from mergebot.github import writes
 from mergebot.github.writes import HeadMoved, NativeStack, NotMergeable
@@ -60,7 +60,8 @@ def land(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> Lan
         cleanup.finish_squash(ctx, squashed, request.issued, decision)
     else:
         log.info("landed %s on %s", ", ".join(f"#{number}" for number in commits), stack.trunk)
-        cleanup.finish(ctx, [LandedPull(pull, commits[pull.number]) for pull in stack.pulls], request.issued, decision)
+        landed = [LandedPull(pull, commits[pull.number]) for pull in stack.pulls]
+        cleanup.finish(ctx, [LandedStack(landed, request.issued, decision)])
     return Landed()
 
 

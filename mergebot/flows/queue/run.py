@@ -13,6 +13,7 @@ from mergebot.flows.merge import cleanup as merge_cleanup
 from mergebot.flows.merge import command as merge_command
 from mergebot.flows.merge import lifecycle, rebase_first
 from mergebot.flows.merge import replies as merge_replies
+from mergebot.flows.merge.cleanup import LandedPull, LandedStack
 from mergebot.flows.merge.cleanup_replies import nothing_to_land
 from mergebot.flows.queue import candidates, replies
 from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
@@ -160,12 +161,11 @@ def _land(ctx: Writer, queue: QueueState, candidate: Candidate) -> None:
     made = history.log(ctx.clone, sha, f"^{queue.tip}")
     commits = {number: each.sha for each in made for number in message.resolved_pulls(each.message, ctx.repo)}
     log.info("landed %s from the queue", ", ".join(f"#{number}" for number in reversed(commits)))
+    stacks = []
     for entry in entries:
-        ctx.threads([pull.number for pull in entry.stack.pulls])
-        every = [
-            merge_cleanup.LandedPull(ctx.pull(pull.number), commits.get(pull.number)) for pull in entry.stack.pulls
-        ]
-        merge_cleanup.finish(ctx, every, entry.request.issued, entry.decision)
+        landed = [LandedPull(pull, commits.get(pull.number)) for pull in entry.stack.pulls]
+        stacks.append(LandedStack(landed, entry.request.issued, entry.decision))
+    merge_cleanup.finish(ctx, stacks)
 
 
 def _refuse_first(ctx: Writer, queue: QueueState, refusal: Refusal) -> None:
