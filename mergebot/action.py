@@ -3,17 +3,20 @@
 import contextlib
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mergebot.core.model import Repo
 from mergebot.core.runs import DEFAULT_WORKFLOW
-from mergebot.core.wake import Wake, from_event
+from mergebot.core.text import count
+from mergebot.core.wake import from_event
 from mergebot.environment import Environment
-from mergebot.errors import MergebotError
+from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows.context import Writer
 from mergebot.flows.dispatch.recent import NEVER
-from mergebot.flows.dispatch.run import catch_up
+from mergebot.flows.dispatch.run import catch_up, first_reads
 from mergebot.github import activity
+from mergebot.github.api import Api
 from mergebot.github.client import Client
 
 _NEEDED = {
@@ -36,8 +39,15 @@ def run(environ: Mapping[str, str]) -> None:
     environment = Environment.read(environ)
     owner, _, name = environ["GITHUB_REPOSITORY"].partition("/")
     workflow = environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].removeprefix(f"{owner}/{name}/")
-    with contextlib.closing(Client(environment, environ["GITHUB_TOKEN"].strip)) as client:
-        ctx = Writer(client, Repo(owner, name, environment.server), workflow=workflow or DEFAULT_WORKFLOW)
-        # This run may have displaced a pending one in the concurrency group, so it does that one's work too.
-        wake = from_event(environ["GITHUB_EVENT_NAME"], payload) | Wake(all_waiting=True)
-        catch_up(ctx, wake, activity.last_sweep(ctx.api, ctx.own.workflow) or NEVER)
+    workflow = workflow or DEFAULT_WORKFLOW
+    repo, wake = Repo(owner, name, environment.server), from_event(environ["GITHUB_EVENT_NAME"], payload)
+    with contextlib.closing(Client(environment, environ["GITHUB_TOKEN"].strip)) as client, ThreadPoolExecutor() as pool:
+        swept_at = pool.submit(activity.last_sweep, Api(client, repo), workflow)
+        ctx = Writer(client, repo, workflow=workflow, first_reads=first_reads(wake, looks_back=True))
+        # This run may have displaced a pending one in the concurrency group, so it looks for that one's work too.
+        catch_up(ctx, wake, swept_at.result() or NEVER)
+    if wake.sweep and ctx.report.postponed:  # a sweep that succeeds is taken as complete
+        raise Unavailable(
+            f"{count(len(ctx.report.postponed), 'status comment')} must wait for a later run, "
+            "since what is left of GitHub's quota and of its limit on writes is kept for merges and commands."
+        )

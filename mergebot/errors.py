@@ -2,11 +2,11 @@
 
 MergebotError
 ├── Unavailable     the same work can succeed later
-│   ├── RateLimited, MergeInProgress, Unfinished
+│   ├── RateLimited, TooCostly, MergeInProgress, Unfinished
 │   └── GitError, and under it Missing
 ├── BadToken        nothing can be done, not even a reply, so no flow catches it
 ├── ApiRefused      the same request would fail again, so the bot tells whoever asked
-│   └── HeadMoved, NativeStack, NotMergeable, LogGone, LogNotFound, NotOpened
+│   └── UnknownField, HeadMoved, NativeStack, NotMergeable, LogGone, LogNotFound, NotOpened
 └── BadFile         a mistake in the settings or the rules
 """
 

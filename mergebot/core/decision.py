@@ -79,6 +79,7 @@ class JobVerdict:
     excuse: str = ""  # why a flaky or untested job is excused all the same
     prevention: str = ""  # what would keep trunk's failure from leaving it untested next time
     lacks_log: bool = False
+    awaited_baseline: str | None = None  # the trunk commit whose run of the job it waits for
     sums_up: bool = False  # it is a summary job, with the verdict of a job that it needs
     skipped_for_a_failure: bool = False  # it passes only because it is not required
 

@@ -200,8 +200,22 @@ class Run:
     event: str | None = None
     attempt: int = 1
     url: str | None = None
-    retried: tuple[Job, ...] = ()  # failed jobs of earlier attempts; read for trunk commits only
+    retried: tuple[Job, ...] = ()  # failed jobs of earlier attempts
 
     @property
     def is_over(self) -> bool:
         return self.state is not State.PENDING
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A run as its commit lists it. Its jobs take another request."""
+
+    node_id: str | None  # None for a commit's statuses, which come whole
+    outline: Run  # without jobs, so it must never be judged
+    changed_at: datetime
+    knows_attempt: bool = False  # another App's suite does not, nor does an old Enterprise Server
+
+    @property
+    def may_be_a_retry(self) -> bool:
+        return not self.knows_attempt or self.outline.attempt > 1

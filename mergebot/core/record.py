@@ -1,14 +1,15 @@
 """The record: one hidden line at the end of each comment of the bot's. It is all the state that there is."""
 
 import re
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from mergebot.core.model import Comment, Thread
 
 _LINE = re.compile(r"<!-- mergebot (\{.*\}) -->")
+Sha = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
 
 
 class Pin(BaseModel):
@@ -30,6 +31,29 @@ class Restack(BaseModel):
     before: dict[int, Pin]
 
 
+class Hold(BaseModel):
+    """A request that can go nowhere until a run ends, or the policy changes, or its time is up."""
+
+    model_config = ConfigDict(frozen=True)
+
+    request: str  # its command's key
+    until: AwareDatetime
+    policy: str  # a digest of the settings, the rules and the freezes
+
+
+class Seen(BaseModel):
+    """How CI stood when a status comment was written. `progress` compares it with how it stands now."""
+
+    model_config = ConfigDict(frozen=True)
+
+    heads: dict[int, Sha]  # of the stack
+    baselines: list[Sha] = []  # the trunk commits whose results it waits for
+    digests: dict[Sha, str]  # of the runs of each of those commits
+    troubles: str = ""  # a digest of the runs that ended badly
+    awaited: list[str] = []  # runs and statuses
+    hold: Hold | None = None
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -45,12 +69,19 @@ class Record(BaseModel):
     commit: str | None = None
     names: list[str] = []
     pending: bool = False  # a status comment that still awaits a result
+    seen: Seen | None = None
+    readings: str = ""  # of logs, packed by `evidence.kept`
 
     def line(self) -> str:
         fields = self.model_dump_json(exclude_defaults=True)[1:]
         # Branch names may hold "-->", which would end the HTML comment.
         safe = fields.replace(">", "\\u003e").replace("<", "\\u003c").replace("--", "-\\u002d")
         return f'<!-- mergebot {{"v":1,{safe} -->'
+
+
+def text_of(body: str) -> str:
+    """Gives what people see of a comment that ends in a record."""
+    return body.replace("\r\n", "\n").strip().rpartition("\n")[0]
 
 
 def read(body: str) -> Record | None:
@@ -64,7 +95,11 @@ def read(body: str) -> Record | None:
 
 def records(thread: Thread, *kinds: str) -> Iterator[tuple[Comment, Record]]:
     """The records that count, oldest first: the bot wrote them and nobody else edited them."""
-    for comment in thread.comments:
+    return among(thread.comments, *kinds)
+
+
+def among(comments: Iterable[Comment], *kinds: str) -> Iterator[tuple[Comment, Record]]:
+    for comment in comments:
         record = read(comment.body) if comment.mine and comment.editor in (None, comment.author) else None
         if record and (not kinds or record.kind in kinds):
             yield comment, record

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from mergebot.core.config.globs import matches
 from mergebot.core.model import Job, Run, State
+from mergebot.core.relay import RELAY_WORKFLOW
 
 DEFAULT_WORKFLOW = ".github/workflows/mergebot.yml"
 _ON_CODE = {"push", "pull_request"}
@@ -17,8 +18,11 @@ class BotIdentity:
     login: str
     workflow: str = DEFAULT_WORKFLOW
 
+    def is_workflow(self, path: str | None) -> bool:
+        return path in (self.workflow, RELAY_WORKFLOW)
+
     def made(self, run: Run) -> bool:
-        return run.path == self.workflow if run.workflow else f"{run.app}[bot]" == self.login
+        return self.is_workflow(run.path) if run.workflow else f"{run.app}[bot]" == self.login
 
 
 def current(runs: Iterable[Run], own: BotIdentity) -> tuple[Run, ...]:

@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mergebot.core import record
+from mergebot.core import freezes, record
+from mergebot.core.relay import RELAY_WORKFLOW, relayed_pull
+
+DISABLED_LABEL, UNSTABLE_LABEL = "skipped", "unstable"
+_NOTICE_LABELS = (freezes.LABEL, DISABLED_LABEL, UNSTABLE_LABEL)  # no other issue can change a decision
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,10 @@ def _wake(name: str, payload: Mapping[str, Any]) -> Wake:
             else Wake()
         )
     if name == "issues":
-        labelled = payload["action"] == "labeled"  # the label may have subscribers
-        return Wake(threads=frozenset([int(payload["issue"]["number"])] * labelled), all_waiting=True)
+        labelled = [int(payload["issue"]["number"])] if payload["action"] == "labeled" else []  # for `labels.cc`
+        labels = [*payload["issue"].get("labels", ()), *filter(None, [payload.get("label")])]
+        is_notice = any(label["name"].casefold() in _NOTICE_LABELS for label in labels)
+        return Wake(threads=frozenset(labelled), all_waiting=is_notice)
     if name.startswith("pull_request"):
         return Wake(threads=frozenset([int(payload["pull_request"]["number"])]))
     if name == "push" and payload["ref"].startswith("refs/heads/"):
@@ -61,6 +67,8 @@ def _wake(name: str, payload: Mapping[str, Any]) -> Wake:
         return Wake(heads=frozenset((str(payload["sha"]), str(branch)) for branch in tips or [""]))
     if name in ("workflow_run", "check_suite", "check_run"):
         run = payload[name]
+        if run.get("path") == RELAY_WORKFLOW and (number := relayed_pull(run["display_title"])):
+            return Wake(threads=frozenset([number]))
         branch = (run.get("check_suite") or run).get("head_branch")
         return Wake(heads=frozenset([(str(run["head_sha"]), str(branch or ""))]))
     return Wake()

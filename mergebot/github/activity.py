@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mergebot.core.commands.edits import EditedComment
@@ -36,23 +36,49 @@ class Logged:
 class UpdatedPull:
     number: int
     at: datetime
+    head: str
+    is_active: bool  # open and not locked
     reviews: tuple[Comment, ...]  # the bodies of its newest ones
     hides_reviews: bool  # it has more recent ones than those
 
 
+@dataclass(frozen=True)
+class Glance:
+    """A pull request with its first and last comments, among which the bot's are as a rule."""
+
+    number: int
+    head: str = ""
+    is_open: bool = True
+    updated_at: datetime | None = None
+    comments: tuple[Comment, ...] = ()
+
+
 _LABELLED = Connection("pullRequests", "number", "labels: [$label]")
+_SOME_COMMENTS = f"{{ nodes {{ {threads.COMMENT} }} }}"
+# The sizes of these two keep the first request of a run at one point.
+_GLANCES = Connection(
+    "pullRequests",
+    f"""number headRefOid closed updatedAt
+    first: comments(first: 15) {_SOME_COMMENTS} last: comments(last: 15) {_SOME_COMMENTS}""",
+    "labels: [$label]",
+    size=25,
+)
 _UPDATED = Connection(
     "pullRequests",
-    f"number updatedAt reviews(last: 20) {{ pageInfo {{ hasPreviousPage }} nodes {{ {threads.REVIEW_BODY} }} }}",
+    f"""number updatedAt headRefOid closed locked
+    reviews(last: 10) {{ pageInfo {{ hasPreviousPage }} nodes {{ {threads.REVIEW_BODY} }} }}""",
     "orderBy: {field: UPDATED_AT, direction: DESC}",
-    size=25,
+    size=75,
     alias="updated",
 )
 _BRIEF = f"number title url closed author {WHO}"
 
 
 def comments_since(api: Api, since: datetime, newest_first: bool = False) -> Iterator[tuple[int, Comment]]:
-    """Lists comments written or edited since then, with their thread's number. Oldest first misses no new one."""
+    """Lists comments written or edited since then, with their thread's number. Oldest first misses no new one.
+
+    `marked` here means only that an unedited comment has that reaction, from anyone.
+    """
     direction = "desc" if newest_first else "asc"
     for row in api.client.pages(f"{api.path}/issues/comments", since=stamp(since), sort="created", direction=direction):
         author = row["user"]["login"] if row["user"] else "ghost"
@@ -61,6 +87,8 @@ def comments_since(api: Api, since: datetime, newest_first: bool = False) -> Ite
         )
         if row["updated_at"] != row["created_at"]:
             comment = EditedComment(**vars(comment), edited_at=moment(row["updated_at"]))
+        elif row.get("reactions", {}).get(threads.MARK.lower()):
+            comment = replace(comment, marked=True)
         yield int(row["issue_url"].rpartition("/")[2]), comment
 
 
@@ -79,31 +107,45 @@ def labelled_pulls(api: Api, label: str) -> list[int]:
     return [node["number"] for node in nodes]
 
 
-def labelled_issues(api: Api, labels: Sequence[str]) -> list[Brief]:
-    """Open issues with any of the labels."""
-    connection = Connection(
-        "issues", f"{_BRIEF} labels(first: 100) {{ nodes {{ name }} }}", "labels: $any, states: OPEN"
-    )
-    return [_brief(node) for node in api.listing(connection, {"any": ("[String!]", labels)})]
+def labelled_issues(api: Api, label: str) -> list[Brief]:
+    """Open ones, without their labels."""
+    connection = Connection("issues", _BRIEF, "labels: [$label], states: OPEN")
+    return [_brief(node) for node in api.listing(connection, {"label": ("String!", label)})]
 
 
-def labelled_and_updated(api: Api, label: str, since: datetime) -> tuple[list[int], list[UpdatedPull]]:
-    """Lists the pull requests with a label, and those updated since then, in one request as a rule.
+def glances_at(api: Api, label: str) -> list[Glance]:
+    """Of the pull requests with a label, closed ones too. It costs the same however long their discussions are."""
+    return [_glance(api, node) for node in api.listing(_GLANCES, {"label": ("String!", label)})]
 
-    GitHub has no list of recent reviews, but a review updates its pull request.
-    """
-    variables = {"label": ("String!", label)}
-    first = api.query(f"id {_LABELLED} {_UPDATED}", variables)
-    labelled = [node["number"] for node in api.all_of(first, "Repository", _LABELLED, variables)]
+
+def _glance(api: Api, node: Json) -> Glance:
+    comments = {found["id"]: found for end in ("first", "last") for found in node[end]["nodes"] if found}
+    read = tuple(threads.comment_of(api, found) for found in comments.values())
+    return Glance(node["number"], node["headRefOid"], not node["closed"], moment(node["updatedAt"]), read)
+
+
+def first_updated(api: Api) -> Json:
+    """Reads the first page for `updated_pulls`, which is the same whatever the time asked about."""
+    return api.query(f"id {_UPDATED}")
+
+
+def updated_pulls(api: Api, first: Json, since: datetime) -> list[UpdatedPull]:
+    """GitHub has no list of recent reviews, but a review updates its pull request."""
     nodes = api.all_of(first, "Repository", _UPDATED)
     recent = itertools.takewhile(lambda node: moment(node["updatedAt"]) >= since, nodes)
-    return labelled, [_updated_pull(api, node, since) for node in recent]
+    return [_updated_pull(api, node, since) for node in recent]
 
 
 def _updated_pull(api: Api, node: Json, since: datetime) -> UpdatedPull:
     reviews = [threads.comment_of(api, review) for review in node["reviews"]["nodes"] if review["submittedAt"]]
-    hides_reviews = node["reviews"]["pageInfo"]["hasPreviousPage"] and all(review.at >= since for review in reviews)
-    return UpdatedPull(node["number"], moment(node["updatedAt"]), tuple(reviews), hides_reviews)
+    return UpdatedPull(
+        number=node["number"],
+        at=moment(node["updatedAt"]),
+        head=node["headRefOid"],
+        is_active=not node["closed"] and not node["locked"],
+        reviews=tuple(reviews),
+        hides_reviews=node["reviews"]["pageInfo"]["hasPreviousPage"] and all(review.at >= since for review in reviews),
+    )
 
 
 def open_pulls_at(api: Api, head: str, branch: str) -> list[int]:
@@ -135,5 +177,5 @@ def briefs(api: Api, numbers: Sequence[int]) -> list[Brief]:
 
 
 def _brief(node: Json) -> Brief:
-    labels = tuple(label["name"] for label in node["labels"]["nodes"])
+    labels = tuple(label["name"] for label in node["labels"]["nodes"]) if "labels" in node else ()
     return Brief(node["number"], node["title"], login(node["author"]), node["url"], not node["closed"], labels)

@@ -1,40 +1,33 @@
-"""Reads a commit's runs, jobs and statuses, and re-runs or cancels them."""
+"""Reads the jobs of runs, and re-runs or cancels them. `suites` lists a commit's runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import quote
 
-from mergebot.core.model import Job, Pull, Run, State
-from mergebot.errors import ApiRefused
+from mergebot.core.model import Job, Pull, Run, State, Suite
+from mergebot.errors import ApiRefused, Unavailable
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
+from mergebot.github.suites import state_of
 
 _JOB = "id databaseId name status conclusion startedAt completedAt url title summary text"
 _JOBS = Connection("checkRuns", _JOB, "filterBy: {checkType: LATEST}")
 _FAILED = Connection("checkRuns", _JOB, "filterBy: {checkType: ALL, conclusions: [FAILURE]}", 20, alias="failed")
-_SUITE = f"""id databaseId status conclusion createdAt app {{ slug databaseId }} {_JOBS}
-  workflowRun {{ databaseId event runAttempt url file {{ path }} workflow {{ name databaseId }} }}"""
-_STATUSES = "status { contexts { id context state description targetUrl createdAt } }"
-_STATES = {
-    "SUCCESS": State.PASSED,
-    "NEUTRAL": State.PASSED,
-    "SKIPPED": State.SKIPPED,
-    "CANCELLED": State.CANCELLED,
-    "STALE": State.CANCELLED,
-    "ACTION_REQUIRED": State.NEEDS_APPROVAL,
-    "STARTUP_FAILURE": State.NOT_STARTED,
-    "PENDING": State.PENDING,
-    "EXPECTED": State.PENDING,
-}  # anything else has failed
+_RUNS_AT_ONCE = 50
+_MAY_BE_RERUN = (State.FAILED, State.CANCELLED)  # only then does the number of the attempt matter
 
 
-def read(api: Api, shas: Sequence[str], retried: bool = False) -> dict[str, tuple[Run, ...]]:
-    """`retried` adds the failed jobs of earlier attempts."""
-    suites = Connection("checkSuites", f"{_SUITE} {_FAILED if retried else ''}", size=30)
-    field = f"object(oid: $it) {{ ... on Commit {{ id {suites} {_STATUSES} }} }}"
-    commits = api.each(field, "GitObjectID!", shas, size=10)
-    return {sha: _runs(api, commit, suites) if commit else () for sha, commit in zip(shas, commits, strict=True)}
+def runs_of(api: Api, suites: Sequence[Suite]) -> list[Run]:
+    """Reads each suite's jobs, and where it may have been re-run, those that failed before."""
+    with_earlier = any(suite.may_be_a_retry for suite in suites)
+    fields = f"... on CheckSuite {{ id {_JOBS} {_FAILED if with_earlier else ''} }}"
+    nodes = api.nodes([str(suite.node_id) for suite in suites], fields, _RUNS_AT_ONCE, tolerate=["NOT_FOUND"])
+    if None in nodes:
+        raise Unavailable("A run was deleted while I was reading it.")
+    latest = api.all_of_each(nodes, "CheckSuite", _JOBS)
+    failed = api.all_of_each(nodes, "CheckSuite", _FAILED) if with_earlier else [[] for _ in nodes]
+    return [_run(api, *parts) for parts in zip(suites, latest, failed, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -92,66 +85,31 @@ def cancel(api: Api, run: Run) -> None:
             raise
 
 
-def _runs(api: Api, commit: Json, suites: Connection) -> tuple[Run, ...]:
-    runs = [_run(api, suite) for suite in api.all_of(commit, "Commit", suites)]
-    if statuses := tuple(map(_status, commit["status"]["contexts"] if commit["status"] else ())):
-        first = min(filter(None, (job.started_at for job in statuses)))
-        runs.append(Run(id=0, state=State.PASSED, jobs=statuses, created_at=first))
-    return tuple(runs)
-
-
-def _state(node: Json) -> State:
-    return _STATES.get(node["conclusion"], State.FAILED) if node["status"] == "COMPLETED" else State.PENDING
-
-
 def _moment(text: str | None) -> datetime | None:
     return moment(text) if text else None
 
 
-def _run(api: Api, suite: Json) -> Run:
-    run, app = suite["workflowRun"] or {}, suite["app"] or {}
-    workflow = run["workflow"]["name"] if run else None
-    jobs = tuple(_job(node, workflow) for node in api.all_of(suite, "CheckSuite", _JOBS))
-    failed = [_job(node, workflow) for node in api.all_of(suite, "CheckSuite", _FAILED)] if "failed" in suite else []
-    return Run(
-        id=run.get("databaseId") or suite["databaseId"],
-        state=_state(suite),
-        jobs=jobs,
-        created_at=moment(suite["createdAt"]),
-        app=app.get("slug", "unknown"),
-        app_id=app.get("databaseId"),
-        workflow=workflow,
-        workflow_id=run["workflow"]["databaseId"] if run else None,
-        path=(run.get("file") or {}).get("path"),
-        event=run.get("event"),
-        attempt=run.get("runAttempt", 1),
-        url=run.get("url"),
-        retried=tuple(job for job in failed if job not in jobs),
+def _run(api: Api, suite: Suite, latest: Sequence[Json], failed: Sequence[Json]) -> Run:
+    run, current = suite.outline, {node["id"] for node in latest}
+    run = replace(
+        run,
+        jobs=tuple(_job(node, run.workflow) for node in latest),
+        retried=tuple(_job(node, run.workflow) for node in failed if node["id"] not in current),
     )
+    if run.workflow and not suite.knows_attempt and any(job.state in _MAY_BE_RERUN for job in run.jobs):
+        return replace(run, attempt=api.client.rest("GET", f"{api.path}/actions/runs/{run.id}")["run_attempt"])
+    return run
 
 
 def _job(node: Json, workflow: str | None) -> Job:
     return Job(
         id=str(node["databaseId"]),
         short_name=node["name"],
-        state=_state(node),
+        state=state_of(node),
         workflow=workflow,
         url=node["url"],
         started_at=_moment(node["startedAt"]),
         finished_at=_moment(node["completedAt"]),
         output="\n".join(filter(None, (node["title"], node["summary"], node["text"]))),
         node_id=node["id"],
-    )
-
-
-def _status(node: Json) -> Job:
-    state, at = _STATES.get(node["state"], State.FAILED), moment(node["createdAt"])
-    return Job(
-        id=node["id"],
-        short_name=node["context"],
-        state=state,
-        url=node["targetUrl"],
-        started_at=at,
-        finished_at=None if state is State.PENDING else at,
-        output=node["description"] or "",
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import ssl
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -19,10 +20,20 @@ Json = Any
 T = TypeVar("T")
 BACKOFF = (0.2, 1.0, 3.0)
 _TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which comes as a validation error
+# An event about a label that has since been deleted breaks GitHub's own schema, and so comes as null for good.
+_DELETED_LABEL = re.compile(r"non-nullable field (Un)?labeledEvent\.label", re.I)
 
 
 class RateLimited(Unavailable):
     """The request was not carried out, so even a write may be sent again."""
+
+
+class TooCostly(Unavailable):
+    """A GraphQL request ran out of time or resources. The same one would again, so the caller must ask for less."""
+
+
+class UnknownField(ApiRefused):
+    """This server's schema is older than the query."""
 
 
 @functools.cache
@@ -36,6 +47,8 @@ def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
 class Client:
     """Safe to share between threads. Raises Unavailable for what may pass, and ApiRefused for what will not."""
 
+    tries_again = True
+
     def __init__(
         self,
         environment: Environment,
@@ -48,6 +61,7 @@ class Client:
         self.environment, self.token, self._sleep = environment, token, sleep
         self.quota: dict[str, tuple[int, int]] = {}  # remaining and limit, by resource
         self.pauses = 0  # waits for a rate limit: what was read before one is no longer fresh
+        self.absent_fields: set[str] = set()  # those that this server has turned out not to know
         self._skew = timedelta()
         self._http = httpx.Client(
             verify=tls_context(environment.ca_bundle),
@@ -99,6 +113,7 @@ class Client:
             reply = self._send("POST", self.environment.graphql, {}, {"query": document, "variables": variables})
             answer = read_json(reply)
             errors = [error for error in answer.get("errors") or () if error.get("type") not in tolerate]
+            errors = [error for error in errors if not _DELETED_LABEL.search(str(error.get("message")))]
             if errors or answer.get("data") is None:
                 raise self._graphql_error(errors, reply)
             return answer["data"]
@@ -130,7 +145,8 @@ class Client:
             try:
                 return call()
             except Unavailable as error:
-                if error.retry_after > self._longest_wait or not (repeatable or isinstance(error, RateLimited)):
+                may_repeat = isinstance(error, RateLimited) or (repeatable and not isinstance(error, TooCostly))
+                if error.retry_after > self._longest_wait or not may_repeat:
                     raise
                 self.pause(max(pause, error.retry_after))
         return call()
@@ -162,7 +178,9 @@ class Client:
         if status == 429 or (status == 403 and spent) or _TOO_QUICK in words:
             raise RateLimited(f"GitHub's rate limit is reached: {words}", self._wait(reply))
         if status >= 500 or status == 408:
-            raise Unavailable(f"GitHub is not answering ({status} {words}). Try again later.")
+            timed_out = status in (502, 504) and reply.url == self.environment.graphql
+            kind = TooCostly if timed_out else Unavailable
+            raise kind(f"GitHub is not answering ({status} {words}). Try again later.")
         if status == 401:
             raise BadToken(words)
         needs = headers.get("x-accepted-github-permissions")
@@ -188,7 +206,10 @@ class Client:
             return ApiRefused(403, words, f"The token lacks a permission for: {', '.join(sorted(fields))}.")
         if kinds & {"NOT_FOUND", "UNPROCESSABLE"}:
             return ApiRefused(404 if "NOT_FOUND" in kinds else 422, words)
-        return Unavailable(f"GitHub could not answer in full: {words}")
+        if any((error.get("extensions") or {}).get("code") == "undefinedField" for error in errors):
+            return UnknownField(422, words, "This server may be older than mergebot needs.")
+        too_costly = kinds & {"RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED"} or "timeout" in words.lower()
+        return (TooCostly if too_costly else Unavailable)(f"GitHub could not answer in full: {words}")
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from mergebot.github.client import Json
 
 T = TypeVar("T")
 MAX_ANNOTATIONS = 2000  # of failures, on one job
-_AT_ONCE = 25
+_AT_ONCE = 50
 _STEPS = Connection("steps", "name conclusion")
 _ANNOTATIONS = Connection("annotations", "annotationLevel path message")
 
@@ -45,12 +45,9 @@ def details(api: Api, jobs: Sequence[Job]) -> dict[str, JobDetails]:
     """Reads annotations and steps, by job id. A commit status has neither."""
     found = {job.id: JobDetails() for job in jobs}
     checks = [job for job in jobs if job.node_id]
-    for start in range(0, len(checks), _AT_ONCE):
-        batch = checks[start : start + _AT_ONCE]
-        body = f"nodes(ids: $ids) {{ ... on CheckRun {{ id {_STEPS} {_ANNOTATIONS} }} }}"
-        nodes = api.ask(body, {"ids": ("[ID!]!", [job.node_id for job in batch])})["nodes"]
-        found |= {job.id: _details(api, node) for job, node in zip(batch, nodes, strict=True)}
-    return found
+    fields = f"... on CheckRun {{ id {_STEPS} {_ANNOTATIONS} }}"
+    nodes = api.nodes([str(job.node_id) for job in checks], fields, _AT_ONCE)
+    return found | {job.id: _details(api, node) for job, node in zip(checks, nodes, strict=True)}
 
 
 def _details(api: Api, node: Json) -> JobDetails:

@@ -14,9 +14,10 @@ _EVENTS = Connection(
     ... on LabeledEvent {{ createdAt actor {WHO} label {{ name }} }}
     ... on UnlabeledEvent {{ createdAt label {{ name }} }}""",
     "itemTypes: [LABELED_EVENT UNLABELED_EVENT CLOSED_EVENT REOPENED_EVENT]",
+    skips_nulls=True,  # an event about a label that has since been deleted
 )
 _ISSUE = f"id number title createdAt updatedAt author {WHO} {_EVENTS}"
-OPEN = Connection("issues", _ISSUE, f'labels: ["{LABEL}"], states: OPEN', size=20, alias="freezes")
+OPEN = Connection("issues", _ISSUE, f'labels: ["{LABEL}"], states: OPEN', size=5, alias="freezes")
 
 
 def open_in(api: Api, repository: Json) -> tuple[Issue, ...]:

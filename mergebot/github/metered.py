@@ -16,6 +16,8 @@ _MOST_POINTS = 20  # for one query
 class Metered(Client):
     """Borrows `lender`'s token and calls `charge` with what it spends. It never writes or retries. Close it."""
 
+    tries_again = False
+
     def __init__(self, lender: Client, charge: Callable[[int], None]) -> None:
         super().__init__(lender.environment, lender.token)
         self.quota, self._charge = lender.quota, charge  # one dict, so each sees what the other has spent

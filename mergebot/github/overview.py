@@ -50,7 +50,7 @@ def read(api: Api) -> Overview:
             f"""id databaseId nameWithOwner isPrivate squashMergeAllowed
             defaultBranchRef {{ name target {{ oid }} {rules} }}
             labels(first: 100) {{ {PAGE} nodes {{ id name }} }} {files} {freezes.OPEN}""",
-            beside="viewer { login databaseId }",
+            beside={"viewer": "viewer { login databaseId }"},
             tolerate=["NOT_FOUND"],
         )
     )

@@ -15,7 +15,8 @@ TOLD = "CONFUSED"  # on an edited comment, once its author was told that the edi
 _REACTIONS = "reactionGroups { content viewerHasReacted }"
 _WRITING = f"id fullDatabaseId body url author {WHO} editor {WHO} lastEditedAt viewerDidAuthor {_REACTIONS}"
 _LABELS = Connection("labels", "name")
-_COMMENTS = Connection("comments", f"{_WRITING} createdAt")
+COMMENT = f"{_WRITING} createdAt"
+_COMMENTS = Connection("comments", COMMENT)
 REVIEW_BODY = f"{_WRITING} submittedAt"
 _REVIEWS = Connection("reviews", f"{REVIEW_BODY} state authorCanPushToRepository commit {{ oid }}")
 _EVENTS = {
@@ -33,7 +34,9 @@ _EVENTS = {
 
 def _timeline(kinds: Sequence[EventKind]) -> Connection:
     nodes = " ".join(f"... on {kind} {{ createdAt actor {WHO} {_EVENTS[kind][1]} }}" for kind in kinds)
-    return Connection("timelineItems", f"__typename {nodes}", f"itemTypes: [{' '.join(_EVENTS[k][0] for k in kinds)}]")
+    types = " ".join(_EVENTS[kind][0] for kind in kinds)
+    # An event about a label that has since been deleted is null.
+    return Connection("timelineItems", f"__typename {nodes}", f"itemTypes: [{types}]", skips_nulls=True)
 
 
 _TIMELINES = {
@@ -71,12 +74,8 @@ def read(api: Api, numbers: Sequence[int]) -> dict[int, Conversation | None]:
 
 def comments(api: Api, node_ids: Sequence[str]) -> list[Comment]:
     """Reads those that still exist, with what REST's list leaves out: who edited them, and the bot's reactions."""
-    found = []
-    for start in range(0, len(node_ids), 100):
-        body = f"nodes(ids: $ids) {{ ... on IssueComment {{ {_COMMENTS.nodes} }} }}"
-        nodes = api.ask(body, {"ids": ("[ID!]!", node_ids[start : start + 100])}, ["NOT_FOUND"])["nodes"]
-        found += [comment_of(api, node) for node in nodes if node]
-    return found
+    nodes = api.nodes(node_ids, f"... on IssueComment {{ {COMMENT} }}", tolerate=["NOT_FOUND"])
+    return [comment_of(api, node) for node in nodes if node]
 
 
 def _reacted(node: Json, content: str) -> bool:

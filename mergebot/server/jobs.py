@@ -10,8 +10,9 @@ from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
 from mergebot.errors import ApiRefused, BadToken, MergebotError, Unavailable
 from mergebot.flows.context import Writer
+from mergebot.flows.dispatch.pieces import Unfinished
 from mergebot.flows.dispatch.recent import NEVER
-from mergebot.flows.dispatch.run import Unfinished, catch_up
+from mergebot.flows.dispatch.run import catch_up
 from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.github.overview import NoCommits

@@ -21,7 +21,7 @@ MAX_REMEDIES = 5
 
 def red_commits(ctx: Reader, files: Files) -> Iterator[Finding]:
     _, recent = setup_reads.recent_commits(ctx.api, LOOK_BACK)
-    results = {sha: current(runs, ctx.own) for sha, runs in zip(recent, ctx.runs(recent, retried=True), strict=True)}
+    results = {sha: current(runs, ctx.own) for sha, runs in zip(recent, ctx.runs(recent), strict=True)}
     red = [sha for sha, runs in results.items() if _is_red(runs, files)]
     trunk = code(files.trunk)
     if not red:

@@ -42,7 +42,7 @@ class TrunkResult:
 @dataclass(frozen=True)
 class Baseline:
     result: TrunkResult | None = None  # on the commit that the run held, or the nearest before it
-    running: bool = False  # that commit's own run of the job is still going
+    running_on: str | None = None  # that commit, while its own run of the job is still going
     other_legs: TrunkResult | None = None  # those that failed where fail-fast cancelled this one
     flaky: tuple[TrunkResult, ...] = ()  # attempts that failed and then passed
     newest: TrunkResult | None = None  # if trunk has a result since

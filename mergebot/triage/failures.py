@@ -127,8 +127,9 @@ def _not_excused(verdict: JobVerdict, reading: Reading, left: Sequence[Failure],
     job = verdict.job
     baseline = facts.baseline(job)
     failed = baseline.result.failed if baseline.result else []
-    if baseline.running or any(facts.logs.get(other.id) is None for other in failed):
-        return replace(verdict, verdict=Verdict.PENDING, why="failed, and trunk's own run of it is still going.")
+    if baseline.running_on or any(facts.logs.get(other.id) is None for other in failed):
+        why = "failed, and trunk's own run of it is still going."
+        return replace(verdict, verdict=Verdict.PENDING, why=why, awaited_baseline=baseline.running_on)
     for other in facts.on_trunk(baseline.other_legs, job).values():
         comparison = Known([other]).take(reading)
         if not comparison.unexplained:

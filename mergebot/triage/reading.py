@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+VERSION = 8  # goes up whenever a log may read differently, since readings are kept
+
 
 @dataclass(frozen=True)
 class Annotation:

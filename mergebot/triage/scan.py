@@ -12,7 +12,6 @@ from mergebot.triage.script import Script
 from mergebot.triage.step import MAX_FAILURES, LimitError, Step
 from mergebot.triage.steps import Splitter
 
-VERSION = 8  # goes up whenever a log may read differently, since readings are cached
 MAX_BYTES = 1 << 30
 MAX_PRINTED = 100_000  # lines that are kept of one log
 MAX_STEPS = 1_000  # passing ones that are remembered

@@ -251,7 +251,7 @@ def test_landings_come_before_status_comments_when_the_quota_is_low(world):
     ready, other = world.pull(), world.pull()
     world.hub.quota = 100
     world.comment(ready, MERGE)
-    with pytest.raises(MergebotError, match="quota is low"):
+    with pytest.raises(MergebotError, match="1 status comment must wait"):
         world.sweep()
     assert world.landed() == [ready] and not world.said(other)
 

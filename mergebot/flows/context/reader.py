@@ -1,36 +1,42 @@
 """Reads one repository for the length of one run, and remembers what it has read."""
 
+import contextlib
 import fnmatch
 import functools
+import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar, cast
 
 from mergebot.core import message
 from mergebot.core.config import loader
-from mergebot.core.model import Pull, Repo, Role, Run, Thread, is_bot
+from mergebot.core.model import Pull, Repo, Role, Run, Suite, Thread, is_bot
 from mergebot.core.request import Request, waiting
 from mergebot.core.runs import DEFAULT_WORKFLOW, BotIdentity
 from mergebot.core.stack import Landing
-from mergebot.errors import ApiRefused, MergebotError
+from mergebot.errors import ApiRefused, BadToken, MergebotError, Unavailable
 from mergebot.git import ledger
 from mergebot.git.clone import Clone
-from mergebot.github import branches, checks, overview, people, threads
+from mergebot.github import branches, checks, overview, people, suites, threads
 from mergebot.github.api import Api
 from mergebot.github.client import Client
 from mergebot.github.locks import ConversationLock
+from mergebot.github.together import Read
 from mergebot.github.writes import RepoLabels
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 _MAX_NAMES = 10
 
 
 class Reader:
-    """Reads are remembered until `refresh`, and a thread until it is written to. Use it from one thread.
+    """Reads are remembered until `refresh`, and a thread until it is written to.
 
     `observer` is for a person's token: records are then read from any bot's comments, and must not be acted on.
+    `first_reads` share the overview's request, so they cannot use the overview or the settings.
     """
 
     def __init__(
@@ -40,26 +46,48 @@ class Reader:
         *,
         observer: bool = False,
         workflow: str = DEFAULT_WORKFLOW,
+        first_reads: Sequence[Callable[["Reader"], object]] = (),
     ) -> None:
         self.client, self.api = client, Api(client, repo, observer)
         self._workflow = workflow
         self._names: dict[str, bool] = {}  # whether each is a former name
         self._locks: dict[int, ConversationLock] = {}  # as of each thread's last read
         self._caches: dict[type, object] = {}
-        self.refresh()
+        self.refresh(*(functools.partial(read, self) for read in first_reads))
 
-    def refresh(self) -> None:
-        """Forgets all that can change on GitHub."""
-        self.overview = overview.read(self.api)
-        self.api = replace(self.api, repo=self.overview.repo)
-        self._pauses = self.client.pauses
-        self._labels = RepoLabels(self.api, self.overview)
-        self.settings, self.settings_error = loader.settings_in(self.overview.files)
+    def refresh(self, *reads: Read) -> None:
+        """Forgets all that can change on GitHub, and reads the overview again, with `reads` in the same request."""
         self._memo: dict[Hashable, object] = {}
         self._threads: dict[int, Thread | None] = {}
         self._roles: dict[str, Role] = {}
-        self._runs: dict[tuple[str, bool], tuple[Run, ...]] = {}
+        self._suites: dict[str, tuple[Suite, ...]] = {}
+        self._runs: dict[Suite, Run] = {}
+        pauses = self.client.pauses
+        self.api.together(self._read_overview, *map(_may_fail, reads))
+        self.api = replace(self.api, repo=self.overview.repo)
+        self._pauses = pauses
+        self._labels = RepoLabels(self.api, self.overview)
+        self.settings, self.settings_error = loader.settings_in(self.overview.files)
         self._tips: dict[str, str | None] = {self.overview.default_branch: self.overview.tip}
+
+    def _read_overview(self) -> None:
+        self.overview = overview.read(self.api)
+
+    def read_ahead(self, *reads: Read) -> None:
+        """Makes remembered reads share their requests. One that fails does so again later, where it is needed."""
+        self.api.together(*map(_may_fail, reads))
+
+    @contextlib.contextmanager
+    def meanwhile(self, *reads: Read) -> Iterator[None]:
+        """Reads ahead on other threads while the block runs: for git and REST, which cannot share a request.
+
+        The block must not write or refresh.
+        """
+        with ThreadPoolExecutor(max(1, len(reads))) as pool:
+            started = [pool.submit(_may_fail(read)) for read in reads]
+            yield
+            for future in started:
+                future.result()
 
     @property
     def repo(self) -> Repo:
@@ -145,6 +173,9 @@ class Reader:
             self._threads[number] = thread
         return [self._threads[number] for number in numbers]
 
+    def has_read(self, number: int) -> bool:
+        return number in self._threads
+
     def thread(self, number: int) -> Thread:
         [thread] = self.threads([number])
         if thread is None:
@@ -166,7 +197,7 @@ class Reader:
         """By login in lower case. Everyone who matters in the threads read so far is looked up in the same request."""
         wanted = {login.lower() for login in logins}
         if {login for login in wanted if not is_bot(login)} - self._roles.keys():
-            pulls = [each for each in self._threads.values() if isinstance(each, Pull)]
+            pulls = [each for each in list(self._threads.values()) if isinstance(each, Pull)]
             reviews = [review for pull in pulls for review in pull.reviews]
             every = wanted | {pull.author.lower() for pull in pulls} | {review.author.lower() for review in reviews}
             unread = sorted(login for login in every - self._roles.keys() if not is_bot(login))
@@ -185,10 +216,34 @@ class Reader:
         """The role that a command from `login` carries."""
         return Role.WRITE if self.settings.trusts_bot(login) else self.roles([login])[login.lower()]
 
-    def runs(self, shas: Sequence[str], retried: bool = False) -> list[tuple[Run, ...]]:
-        unread = [sha for sha in dict.fromkeys(shas) if (sha, retried) not in self._runs]
-        self._runs |= {(sha, retried): runs for sha, runs in checks.read(self.api, unread, retried).items()}
-        return [self._runs[sha, retried] for sha in shas]
+    def suites(self, shas: Sequence[str]) -> list[tuple[Suite, ...]]:
+        """Lists each commit's runs without their jobs."""
+        self._suites |= suites.read(self.api, [sha for sha in dict.fromkeys(shas) if sha not in self._suites])
+        return [self._suites[sha] for sha in shas]
+
+    def runs_of(self, listed: Sequence[Suite]) -> list[Run]:
+        """Adds the jobs. The bot's own runs pile up on trunk and never count, so they get none."""
+        wanted = [suite for suite in dict.fromkeys(listed) if suite.node_id and not self.own.made(suite.outline)]
+        unread = [suite for suite in wanted if suite not in self._runs]
+        self._runs |= zip(unread, checks.runs_of(self.api, unread), strict=True)
+        return [self._runs.get(suite, suite.outline) for suite in listed]
+
+    def runs(self, shas: Sequence[str]) -> list[tuple[Run, ...]]:
+        by_commit = self.suites(shas)
+        self.runs_of([suite for listed in by_commit for suite in listed])
+        return [tuple(self.runs_of(listed)) for listed in by_commit]
 
     def forget(self, *numbers: int | None) -> None:
         self._threads = {number: thread for number, thread in self._threads.items() if number not in numbers}
+
+
+def _may_fail(read: Read) -> Read:
+    def attempt() -> None:
+        try:
+            read()
+        except MergebotError as error:
+            if isinstance(error, BadToken) or (isinstance(error, Unavailable) and error.retry_after):
+                raise  # it holds for every read
+            log.info("Could not read ahead: %s", error)
+
+    return attempt

@@ -12,6 +12,8 @@ class Report:
         self._decisions: dict[int, Decision] = {}
         self._notes: dict[int, list[str]] = {}
         self._waits: list[timedelta] = []
+        self._postponed: list[int] = []
+        self._statuses_written = 0
 
     def decided(self, decision: Decision) -> None:
         self._decisions[decision.pull.number] = decision
@@ -32,6 +34,13 @@ class Report:
         if line not in self._notes.setdefault(number, []):
             self._notes[number].append(line)
 
+    def wrote_status(self) -> None:
+        self._statuses_written += 1
+
+    def postpone(self, numbers: Iterable[int]) -> None:
+        """Records that the labels and status comments of these pull requests are left for a later run."""
+        self._postponed += numbers
+
     def is_finished(self, number: int) -> bool:
         return number in self._finished
 
@@ -43,6 +52,14 @@ class Report:
     @property
     def notes(self) -> Mapping[int, Sequence[str]]:
         return self._notes
+
+    @property
+    def postponed(self) -> Sequence[int]:
+        return self._postponed
+
+    @property
+    def statuses_written(self) -> int:
+        return self._statuses_written
 
     @property
     def waits(self) -> Sequence[timedelta]:

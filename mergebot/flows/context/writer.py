@@ -1,7 +1,7 @@
 """Adds to a `Reader` the ways to write to GitHub."""
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from mergebot.core.labels import OWN_COLOURS
 from mergebot.core.model import Repo, Thread, is_bot
@@ -13,6 +13,7 @@ from mergebot.flows.context.report import Report
 from mergebot.github import writes
 from mergebot.github.client import Client
 from mergebot.github.locks import ConversationLock
+from mergebot.github.together import Read
 from mergebot.github.writes import RepoLabels, Write
 from mergebot.replies.body import body
 
@@ -28,13 +29,14 @@ class Writer(Reader):
         observer: bool = False,
         workflow: str = DEFAULT_WORKFLOW,
         dashboard: str | None = None,
+        first_reads: Sequence[Callable[[Reader], object]] = (),
     ) -> None:
         self.dashboard = dashboard and dashboard.rstrip("/")
         self.report = Report()
-        super().__init__(client, repo, observer=observer, workflow=workflow)
+        super().__init__(client, repo, observer=observer, workflow=workflow, first_reads=first_reads)
 
-    def refresh(self) -> None:
-        super().refresh()
+    def refresh(self, *reads: Read) -> None:
+        super().refresh(*reads)
         self._done: set[Hashable] = set()
 
     @property

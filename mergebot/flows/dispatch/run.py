@@ -1,122 +1,97 @@
 """One run on one repository: from a wake-up to the pull requests that need work, and through that work."""
 
-import contextlib
-import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from mergebot.core import message, record
-from mergebot.core.model import Pull
+from mergebot.core import message
+from mergebot.core.config.settings import Settings
 from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
-from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.dispatch import recent
+from mergebot.flows.dispatch import changed, recent, upkeep
 from mergebot.flows.dispatch.commands import reconcile
-from mergebot.flows.labels import automatic
-from mergebot.flows.labels import command as labels_command
-from mergebot.flows.merge import status
+from mergebot.flows.dispatch.host import Host
+from mergebot.flows.dispatch.pieces import Pieces
+from mergebot.flows.dispatch.recent import Recent
+from mergebot.flows.evaluate import read_ahead
+from mergebot.flows.merge import command as merge_command
+from mergebot.flows.queue.candidates import PREFIX as QUEUE_BRANCHES
 from mergebot.flows.queue.run import run_queue
 from mergebot.flows.queue.view import concerns_queue
 from mergebot.flows.revert import command as revert_command
 from mergebot.flows.trunk import stable_branch
 from mergebot.github import activity
 
-log = logging.getLogger(__name__)
-
-
-class Unfinished(Unavailable):
-    """All is done but the work on these pull requests and issues."""
-
-    def __init__(self, message: str, threads: Iterable[int]) -> None:
-        super().__init__(message)
-        self.threads = frozenset(threads)
-
-
-@dataclass
-class _Pieces:
-    """Runs each piece apart, so that one pull request's trouble does not hold up the others."""
-
-    ctx: Reader
-    left: dict[int | str, str] = field(default_factory=dict)  # why, by a thread's number or another piece's name
-
-    def do(self, what: int | str, piece: Callable[[], object]) -> None:
-        name = f"#{what}" if isinstance(what, int) else what
-        try:
-            try:
-                piece()
-            except Unavailable as error:
-                if error.retry_after:
-                    raise
-                # A write may have happened though its reply was lost. Reading again shows what is left to do.
-                log.warning("%s: %s Reading again.", name, error)
-                self.ctx.refresh()
-                piece()
-        except Exception as error:
-            if isinstance(error, Unavailable) and error.retry_after:
-                raise  # a rate limit holds for every piece
-            log.error("%s: %s", name, error, exc_info=not isinstance(error, MergebotError))
-            self.left[what] = f"{name}: {error}"
-
-    def raise_if_any_left(self) -> None:
-        if self.left:
-            message = f"Some work is left for the next run. {' '.join(list(dict.fromkeys(self.left.values()))[:5])}"
-            numbers = [what for what in self.left if isinstance(what, int)]
-            raise Unfinished(message, numbers) if len(numbers) == len(self.left) else Unavailable(message)
+_ON_ITS_OWN = Host()
+_FEW = 5  # threads or heads that share the first request, and status comments that share the waiting requests' reads
 
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
     """What one run has to look at. The numbers are those of pull requests and issues."""
 
-    urgent: Sequence[int]  # with a command, an event, a waiting request or an unfinished clean-up
-    waiting: Sequence[int]  # those of them with a waiting request
+    wake: Wake
+    urgent: Sequence[int]  # with a command, an event or an unfinished clean-up
     on_trunk: Sequence[int]  # those of them that a recent trunk commit landed or reverted
-    shown: Sequence[int]  # whose labels and status comment may be out of date
-    is_sweep: bool
+    news: Recent
+    looks_back: bool  # it also does the work of runs that were dropped
     trunk_may_have_news: bool  # a commit, or a result
     running_at: datetime | None  # when the bot is last known to have been running
-    trouble: str | None  # what kept the search from being complete
 
 
-def catch_up(ctx: Writer, wake: Wake, swept_at: datetime | None = None) -> None:
+def first_reads(wake: Wake, looks_back: bool = False) -> list[Callable[[Reader], object]]:
+    """Lists what a run is sure to need, for the `Writer` to ask for with the overview."""
+    reads: list[Callable[[Reader], object]] = []
+    if len(wake.threads) <= _FEW:
+        reads.append(lambda ctx: ctx.threads(sorted(wake.threads)))
+    if len(wake.heads) <= _FEW:
+        reads += [partial(_pulls_at, head=head) for head in sorted(wake.heads)]
+    if not wake.threads:  # a command does not wait for news of other pull requests
+        reads.append(partial(changed.glances, label=Settings().labels.merging))  # a guess: few rename that label
+        if looks_back:
+            reads.append(recent.first_updated)
+    return reads
+
+
+def catch_up(ctx: Writer, wake: Wake, swept_at: datetime | None = None, host: Host = _ON_ITS_OWN) -> None:
     """Does all that a wake-up calls for. Raises Unavailable if anything is left, which another run then picks up.
 
-    With `swept_at`, the start of the last complete sweep or `recent.NEVER`, it also looks for unanswered commands.
-    A sweep needs it.
+    With `swept_at`, the start of the last complete sweep or `recent.NEVER`, it also looks for unanswered commands and
+    for whatever else has changed since. A sweep needs it.
     """
-    do_work(ctx, find_work(ctx, wake, swept_at))
+    do_work(ctx, find_work(ctx, wake, swept_at), host)
 
 
 def find_work(ctx: Reader, wake: Wake, swept_at: datetime | None) -> Work:
-    at_heads = [activity.open_pulls_at(ctx.api, *head) for head in sorted(wake.heads)]
-    woken = wake.threads.union(*at_heads)
-    news = recent.look(ctx, wake, swept_at) if swept_at else recent.Recent()
+    ctx.read_ahead(*(partial(_pulls_at, ctx, head) for head in wake.heads))
+    at_heads = {head: _pulls_at(ctx, head) for head in sorted(wake.heads)}
+    reported = {number: sha for (sha, _), numbers in at_heads.items() for number in numbers}
+    with ctx.meanwhile(lambda: merge_command.read_ahead_for_commands(ctx, sorted(wake.threads)[:_FEW])):
+        news = recent.look(ctx, wake, swept_at, reported) if swept_at else Recent(since=ctx.now())
     pushed = {branch for branch in wake.branches if ctx.is_trunk(branch)}
     trunks = pushed | {ctx.overview.default_branch} if wake.sweep else pushed
-    on_trunk = _named_on_trunk(ctx, trunks, recent.window(ctx, swept_at) if swept_at else None)
-    # Checks on a commit that is no pull request's head may be a baseline's or a candidate's.
-    trunk_may_have_news = wake.all_waiting or bool(pushed) or not all(at_heads)
-    waiting = _waiting(ctx, news.labelled, None if trunk_may_have_news else woken)
+    on_trunk = _named_on_trunk(ctx, trunks, news.since if swept_at else None)
+    elsewhere = [branch for (_, branch), numbers in at_heads.items() if not numbers]
+    # On a busy repository a finished workflow is no reason in itself: `changed` judges whether it is news.
+    woken = wake.threads.union(() if news.is_busy else reported)
     return Work(
-        urgent=list(dict.fromkeys([*news.commanded, *sorted(woken), *waiting, *on_trunk])),
-        waiting=waiting,
+        wake=wake,
+        urgent=list(dict.fromkeys([*news.commanded, *sorted(woken), *on_trunk])),
         on_trunk=on_trunk,
-        shown=news.shown,
-        is_sweep=wake.sweep,
-        trunk_may_have_news=trunk_may_have_news,
+        news=news,
+        looks_back=swept_at is not None,
+        trunk_may_have_news=wake.all_waiting or bool(pushed) or any(_may_concern_all(ctx, name) for name in elsewhere),
         running_at=None if swept_at == recent.NEVER else swept_at,
-        trouble=news.trouble,
     )
 
 
-def do_work(ctx: Writer, work: Work) -> None:
-    """Commands and landings come first, then the queue, and status comments last."""
-    pieces = _Pieces(ctx)
-    if work.trouble:
-        pieces.left["recent reviews"] = work.trouble
+def do_work(ctx: Writer, work: Work, host: Host) -> None:
+    """Commands come first, then waiting requests, then the queue, and status comments last."""
+    pieces = Pieces(ctx)
+    if work.news.trouble:
+        pieces.left["recent reviews"] = work.news.trouble
     in_queue: set[int] = set()
 
     def attend(number: int) -> None:
@@ -124,59 +99,58 @@ def do_work(ctx: Writer, work: Work) -> None:
             in_queue.add(number)
         reconcile(ctx, number, number in work.on_trunk, work.running_at)
 
-    _read_together(ctx, work)
+    ctx.read_ahead(partial(ctx.threads, work.urgent))
+    merge_command.read_ahead_for_requests(ctx, work.urgent)
     for number in work.urgent:
         pieces.do(number, partial(attend, number))
-    if in_queue or work.is_sweep:
+    waiting: list[int] = []
+    outdated: list[int] = []
+    pieces.do("waiting requests", lambda: waiting.extend(_waiting(ctx, work, host)))
+    if work.looks_back:
+        pieces.do("status comments", lambda: outdated.extend(_outdated(ctx, work)))
+    if waiting:
+        read_ahead.for_pulls(ctx, list(dict.fromkeys([*waiting, *outdated[:_FEW]])))
+    for number in waiting:
+        pieces.do(number, partial(attend, number))
+    if in_queue or work.wake.sweep:
         pieces.do("the queue", partial(run_queue, ctx))
-    if work.trunk_may_have_news and ctx.settings.stable_branch:
+    if (work.trunk_may_have_news or work.looks_back) and ctx.settings.stable_branch:
         pieces.do("the stable branch", partial(stable_branch.advance, ctx))
-    _keep_up_to_date(ctx, work, pieces)
+    upkeep.keep_up(ctx, pieces, [*work.urgent, *waiting], outdated, work.news.room_for_statuses, host)
     pieces.raise_if_any_left()
 
 
-def _read_together(ctx: Reader, work: Work) -> None:
-    """Saves requests by reading in batches. A thread that cannot be read fails later, by itself."""
-    with contextlib.suppress(MergebotError):
-        ctx.threads(work.urgent)
-        if len(work.waiting) > 1:
-            ctx.runs([thread.head for thread in ctx.threads(work.waiting) if isinstance(thread, Pull)])
+def _pulls_at(ctx: Reader, head: tuple[str, str]) -> list[int]:
+    return ctx.remember(("pulls at", head), lambda: activity.open_pulls_at(ctx.api, *head))
 
 
-def _keep_up_to_date(ctx: Writer, work: Work, pieces: _Pieces) -> None:
-    for number in dict.fromkeys([*work.urgent, *ctx.report.notes, *work.shown]):
-        if ctx.report.is_finished(number):
-            continue
-        unseen = number not in work.urgent
-        if not ctx.client.quota_is_low:
-            pieces.do(number, partial(_upkeep, ctx, number, unseen))
-        elif unseen and number in work.shown:  # not read at all, so this sweep is not complete
-            pieces.left[number] = "The API quota is low, so only merges and commands go on."
+def _may_concern_all(ctx: Reader, branch: str) -> bool:
+    """Checks on a commit that is no pull request's head may be a baseline's or a candidate's. "" is any branch."""
+    return not branch or ctx.is_trunk(branch) or branch.startswith(QUEUE_BRANCHES)
 
 
-def _upkeep(ctx: Writer, number: int, unseen: bool) -> None:
-    if unseen:
-        reconcile(ctx, number)
-    [pull] = ctx.threads([number]) if not ctx.report.is_finished(number) else [None]
-    if isinstance(pull, Pull):
-        automatic.apply(ctx, pull)
-        # A locked conversation is not unlocked for a status comment that nobody asked for, only to keep one true.
-        if pull.is_open and (not pull.locked or any(record.records(pull, "status"))):
-            status.update(ctx, ctx.pull(number))
-    elif pull and pull.is_open and not ctx.settings_error:
-        labels_command.tell_subscribers(ctx, pull)
+def _waiting(ctx: Reader, work: Work, host: Host) -> list[int]:
+    """Picks the waiting requests that this run concerns, other than those that it has attended to."""
+    wake = work.wake
+    any_may_have_news = work.looks_back or work.trunk_may_have_news
+    if host.knows_waiting and not any_may_have_news and not wake.heads:
+        return []
+    requests = [request for request in changed.waiting(ctx) if request.number not in work.urgent]
+    if wake.all_waiting:
+        return [request.number for request in requests]
+    shas = frozenset(() if work.news.is_busy else (sha for sha, _ in wake.heads))
+    touched = [request.number for request in requests if request.is_touched_by(frozenset(work.urgent), shas)]
+    others = [request for request in requests if request.number not in touched] if any_may_have_news else []
+    watched = [sha for request in others for sha in request.watched]
+    ctx.read_ahead(partial(ctx.suites, [*watched, *changed.watched_for_status(work.news.without(work.urgent))]))
+    return touched + [request.number for request in others if not changed.must_still_wait(ctx, request, work.news)]
 
 
-def _waiting(ctx: Reader, labelled: list[int] | None, touching: frozenset[int] | None) -> list[int]:
-    """Pull requests labelled as merging: all, or those whose stack holds one of `touching`."""
-    numbers = activity.labelled_pulls(ctx.api, ctx.settings.labels.merging) if labelled is None else labelled
-    if touching is None:
-        return numbers
-    stacks = {
-        thread.number: {number for _, each in record.records(thread, "request") for number in each.pins}
-        for thread in filter(None, ctx.threads(numbers))
-    }
-    return [number for number, stack in stacks.items() if not stack or stack & touching]
+def _outdated(ctx: Reader, work: Work) -> list[int]:
+    news = work.news.without(work.urgent)
+    if not work.wake.sweep or news.is_busy:
+        ctx.suites(changed.watched_for_status(news))
+    return changed.outdated_statuses(ctx, news, work.wake.sweep)
 
 
 def _named_on_trunk(ctx: Reader, trunks: Iterable[str], since: datetime | None) -> list[int]:

@@ -5,18 +5,19 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from mergebot import gate
+from mergebot.core import record
 from mergebot.core.commands.grammar import Merge
 from mergebot.core.decision import Blocker, Decision
 from mergebot.core.model import Pull
 from mergebot.core.request import Request
-from mergebot.core.stack import Change, Kind, Landing, Stack
+from mergebot.core.stack import Change, Landing, Stack
 from mergebot.core.text import code
 from mergebot.flows.commits import signing
 from mergebot.flows.commits.build import build_stack, message_for, squashes_alike
 from mergebot.flows.commits.protection import signature_blocker
 from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import expected_ci, policy
-from mergebot.flows.evidence import workflow_files
+from mergebot.flows.evidence import kept, workflow_files
 from mergebot.flows.evidence.gather import Subject, judge
 from mergebot.flows.stacks import push_history
 from mergebot.flows.stacks.discover import discover
@@ -75,7 +76,8 @@ def _unfit_commits(ctx: Reader, snapshot: Snapshot, messages: Mapping[int, str])
 
 def read_snapshot(ctx: Reader, stack: Stack, request: Request | None, options: Merge | None = None) -> Snapshot:
     people = [login for pull in stack.pulls for login in (pull.author, *(review.author for review in pull.reviews))]
-    ctx.runs([pull.head for pull in stack.pulls])
+    ctx.read_ahead(lambda: ctx.runs([pull.head for pull in stack.pulls]), lambda: ctx.roles(people))
+    kept.recall(ctx, (found for pull in stack.pulls for _, found in record.records(pull, "status")))
     snapshot = Snapshot(
         repo=ctx.repo,
         now=ctx.now(),
@@ -124,14 +126,18 @@ def _may_squash(ctx: Reader, snapshot: Snapshot) -> bool:
     protection, queued = snapshot.protection, ctx.settings.queue.always and not snapshot.forced
     # GitHub would choose the emails of its squash commit, so they could not be checked first.
     allowed = "squash" in protection.merge_methods and all(each.part == "message" for each in protection.patterns)
-    wanted = ctx.settings.landing.method == "auto" and ctx.overview.can_squash and allowed and not queued
-    if (
-        not wanted
-        or stack.kind is Kind.GHSTACK
-        or pull.base_branch != stack.trunk
-        or pull.head_branch.startswith("gh/")
-    ):
+    if queued or not allowed or pull.base_branch != stack.trunk:
         return False
-    if not squashes_alike(ctx, stack):
+    if not may_be_squashed(ctx, pull) or not squashes_alike(ctx, stack):
         return False
-    return pull.from_fork or not branches.has_pulls_onto(ctx.api, pull.head_branch)
+    return pull.from_fork or not has_pulls_onto(ctx, pull.head_branch)
+
+
+def may_be_squashed(ctx: Reader, pull: Pull) -> bool:
+    """Says whether it is an ordinary pull request against a trunk, in a repository that lands those by squash."""
+    is_wanted = ctx.settings.landing.method == "auto" and ctx.overview.can_squash
+    return is_wanted and ctx.is_trunk(pull.base_branch) and not pull.head_branch.startswith("gh/")
+
+
+def has_pulls_onto(ctx: Reader, branch: str) -> bool:
+    return ctx.remember(("pulls onto", branch), lambda: branches.has_pulls_onto(ctx.api, branch))

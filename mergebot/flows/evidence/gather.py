@@ -2,19 +2,20 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from mergebot.core.decision import JobVerdict
+from mergebot.core.decision import JobVerdict, Verdict
 from mergebot.core.model import Job, Role, Run, State
 from mergebot.core.request import Request
 from mergebot.core.runs import current
 from mergebot.core.stack import Change
+from mergebot.core.wake import DISABLED_LABEL, UNSTABLE_LABEL
 from mergebot.core.workflows import Occasion, WorkflowPlan, Workflows
 from mergebot.flows.context import Reader
 from mergebot.flows.evidence import job_logs, trunk_search, workflow_files
-from mergebot.flows.evidence.trunk_search import TrunkSearch
+from mergebot.flows.evidence.trunk_search import TrunkCommits, TrunkSearch
 from mergebot.git import history
 from mergebot.github import activity
 from mergebot.triage import summaries, verdicts
@@ -53,6 +54,14 @@ def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iter
         if job.state not in (State.PASSED, State.SKIPPED) and not verdicts.left_out(job, subject.plan_of(run), checks)
     ]
     ended = [job for state in (State.FAILED, State.CANCELLED) for job in troubled if job.state is state]
+    if ended:
+        baselines = _likely_baselines(ctx, subject, ended)
+        ctx.read_ahead(
+            lambda: job_logs.read_details(ctx, ended[:MAX_LOGS]),
+            lambda: _issues(ctx, "DISABLED", DISABLED_LABEL),
+            lambda: _issues(ctx, "UNSTABLE", UNSTABLE_LABEL),
+            lambda: ctx.suites(baselines),
+        )
     found = job_logs.read(ctx, ended[:MAX_LOGS])
     found |= {job.id: JobLog(Reading(doubt=f"more than {MAX_LOGS} jobs failed")) for job in ended[MAX_LOGS:]}
     subject = replace(subject, runs=[_with_time_outs(run, found) for run in subject.runs])
@@ -63,11 +72,19 @@ def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iter
         plan_of=subject.plan_of,
         logs=found,
         disabled=_disabled(ctx, subject) if tests_failed else (),
-        unstable=_issues(ctx, "UNSTABLE", "unstable") if troubled else (),
+        unstable=_issues(ctx, "UNSTABLE", UNSTABLE_LABEL) if troubled else (),
         waives=functools.partial(request.waives, subject.pull) if request else lambda job: False,
     )
-    for run in subject.runs:
-        yield from verdicts.judge(subject.pull, [run], _with_baselines(ctx, subject, run, facts))
+    comparisons = [_Comparison(ctx, subject, run, facts) for run in subject.runs]
+    trunk_search.read_ahead(ctx, [(each.search, each.wholes) for each in comparisons if each.readings])
+    for comparison in comparisons:
+        yield from comparison.verdicts()
+
+
+def _likely_baselines(ctx: Reader, subject: Subject, ended: Sequence[Job]) -> list[str]:
+    failed = {job.id for job in ended if job.state is State.FAILED}
+    runs = [run for run in subject.runs if any(job.id in failed for job in run.jobs)]
+    return [sha for run in runs for sha in _commits_for(ctx, subject, run).always_listed]
 
 
 def replay(ctx: Reader, sha: str) -> list[JobVerdict]:
@@ -76,7 +93,7 @@ def replay(ctx: Reader, sha: str) -> list[JobVerdict]:
     ctx.clone.fetch([sha])
     subject = Subject(
         pull=0,
-        runs=current((run for run in ctx.runs([sha], retried=True)[0] if run.event in TRUNK_EVENTS), ctx.own),
+        runs=current((run for run in ctx.runs([sha])[0] if run.event in TRUNK_EVENTS), ctx.own),
         trunk=trunk,
         tip=sha,
         merge_base=sha,
@@ -93,36 +110,58 @@ def _with_time_outs(run: Run, found: dict[str, JobLog | None]) -> Run:
     return replace(run, jobs=tuple(replace(job, state=State.FAILED) if job.id in late else job for job in run.jobs))
 
 
-def _with_baselines(ctx: Reader, subject: Subject, run: Run, facts: Facts) -> Facts:
-    """Adds trunk's side for those jobs of the run that have something to compare."""
-    readings = {
-        job: log.reading
-        for job in run.jobs
-        if (log := facts.logs.get(job.id)) and _has_something_to_compare(job, log.reading, subject.plan_of(run))
-    }
-    if not readings:
-        return facts
-    wholes = whole_jobs(run)
-    held = _held(ctx, subject, run)
-    search = ctx.remember(
-        ("trunk search", held, subject.tip, *(landing for change in subject.changes for landing in change.reverted)),
-        lambda: TrunkSearch(ctx, held, subject.tip, subject.changes),
-    )
-    search.preload([wholes[job.id] for job in readings])
-    found = {
-        job.id: search.baseline(job, wholes[job.id], subject.plan_of(run), reading.timed_out)
-        for job, reading in readings.items()
-    }
-    # The shards of a job share their baseline, so they must be narrowed alike.
-    wanting = {wholes[job.id] for job, reading in readings.items() if reading.wants_passing}
-    passes = {whole: job for whole in wanting if (job := search.last_pass(whole))}
-    passing = job_logs.passing(ctx, passes.values())
-    return replace(
-        facts,
-        logs={**facts.logs, **job_logs.read(ctx, (job for baseline in found.values() for job in _cited(baseline)))},
-        baselines=found,
-        passing={id_: passing[job.id] for id_ in found if (job := passes.get(wholes[id_])) and job.id in passing},
-    )
+class _Comparison:
+    """One run beside trunk."""
+
+    def __init__(self, ctx: Reader, subject: Subject, run: Run, facts: Facts) -> None:
+        self._ctx, self._subject, self._run, self._facts = ctx, subject, run, facts
+        self._plan = subject.plan_of(run)
+        self.readings = {
+            job: log.reading
+            for job in run.jobs
+            if (log := facts.logs.get(job.id)) and _has_something_to_compare(job, log.reading, self._plan)
+        }
+        self._whole_of = whole_jobs(run) if self.readings else {}
+        self.wholes = [self._whole_of[job.id] for job in self.readings]
+
+    @functools.cached_property
+    def search(self) -> TrunkSearch:
+        return trunk_search.search_for(self._ctx, _commits_for(self._ctx, self._subject, self._run), self._run)
+
+    def verdicts(self) -> list[JobVerdict]:
+        """Trunk's later results are many to read, so they are added only where they can change a verdict's words."""
+        baselines = {
+            job.id: self.search.baseline(job, self._whole_of[job.id], self._plan, reading.timed_out)
+            for job, reading in self.readings.items()
+        }
+        if not self._ctx.settings.checks.excuse_untested:
+            found = self._judge(baselines)
+            if all(each.verdict is not Verdict.UNTESTED for each in found):
+                return found
+        return self._judge(
+            {id_: self.search.with_later_results(each, self._whole_of[id_]) for id_, each in baselines.items()}
+        )
+
+    def _judge(self, baselines: Mapping[str, Baseline]) -> list[JobVerdict]:
+        # The shards of a job share their baseline, so they must be narrowed alike.
+        wanting = {self._whole_of[job.id] for job, reading in self.readings.items() if reading.wants_passing}
+        passes = {whole: job for whole in wanting if (job := self.search.last_pass(whole))}
+        logs = job_logs.passing(self._ctx, passes.values())
+        passing = {whole: logs[job.id] for whole, job in passes.items() if job.id in logs}
+        cited = job_logs.read(self._ctx, (job for baseline in baselines.values() for job in _cited(baseline)))
+        facts = replace(
+            self._facts,
+            logs={**self._facts.logs, **cited},
+            baselines=baselines,
+            passing={id_: passing[self._whole_of[id_]] for id_ in baselines if self._whole_of[id_] in passing},
+        )
+        return list(verdicts.judge(self._subject.pull, [self._run], facts))
+
+
+def _commits_for(ctx: Reader, subject: Subject, run: Run) -> TrunkCommits:
+    key = ("held", subject.merge_base, subject.tip, subject.against_trunk_since, run.event, run.created_at)
+    held = ctx.remember(key, lambda: _held(ctx, subject, run))
+    return trunk_search.commits_around(ctx, held, subject.tip, subject.changes)
 
 
 def _has_something_to_compare(job: Job, reading: Reading, plan: WorkflowPlan) -> bool:
@@ -148,12 +187,13 @@ def _held(ctx: Reader, subject: Subject, run: Run) -> str:
 
 def _disabled(ctx: Reader, subject: Subject) -> list[Notice]:
     fixed = {number for change in subject.changes for number in _claims_to_fix(change)}
-    return [notice for notice in _issues(ctx, "DISABLED", "skipped") if notice.number not in fixed]
+    return [notice for notice in _issues(ctx, "DISABLED", DISABLED_LABEL) if notice.number not in fixed]
 
 
 def _issues(ctx: Reader, word: str, label: str) -> list[Notice]:
     def read() -> list[Notice]:
-        issues = [issue for issue in activity.labelled_issues(ctx.api, [label]) if issue.title.startswith(f"{word} ")]
+        labelled = ctx.remember(("issues", label), lambda: activity.labelled_issues(ctx.api, label))
+        issues = [issue for issue in labelled if issue.title.startswith(f"{word} ")]
         ctx.roles(issue.author for issue in issues)
         by_writers = [issue for issue in issues if ctx.role(issue.author) >= Role.WRITE]
         return [Notice(issue.number, issue.url, issue.title.removeprefix(word).strip()) for issue in by_writers]

@@ -1,47 +1,46 @@
 """Gets what each job's log says: streamed, side by side, and only once."""
 
-import contextlib
-import hashlib
-import json
-import uuid
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from pathlib import Path
-from typing import TypeVar
-
-from pydantic import TypeAdapter
 
 from mergebot.core.model import Job, State
 from mergebot.errors import ApiRefused, Unavailable
 from mergebot.flows.context import Reader
+from mergebot.flows.evidence import kept
 from mergebot.github import finished_jobs
 from mergebot.github.finished_jobs import JobDetails, LogGone, LogNotFound
-from mergebot.triage import scan
 from mergebot.triage.facts import JobLog
 from mergebot.triage.reading import Annotation, Passing, Reading
 
-T = TypeVar("T")
 _AT_ONCE = 8
 _STORING = timedelta(minutes=2)  # how long after a job its log may still be missing
 
 
 def read(ctx: Reader, jobs: Iterable[Job]) -> dict[str, JobLog | None]:
     """Reads jobs that failed or were cancelled, by id. None means that the log may be there later."""
-    found: dict[str, JobLog | None] = ctx.remember("job logs", dict)
     wanted = {job.id: job for job in jobs}
-    for job in wanted.values():
-        if job.id not in found and job.workflow and (kept := _kept(_path(ctx, job, "log"), JobLog)):
-            found[job.id] = kept
-    if unread := [job for job in wanted.values() if job.id not in found]:
-        details = finished_jobs.details(ctx.api, unread)
+    found: dict[str, JobLog | None] = ctx.remember("job logs", dict)
+    if details := read_details(ctx, wanted.values()):
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            logs = pool.map(lambda job: _read(ctx, job, details[job.id]), unread)
-            found |= {job.id: log for job, log in zip(unread, logs, strict=True)}
+            found |= zip(details, pool.map(lambda id_: _read(ctx, wanted[id_], details[id_]), details), strict=True)
     return {id_: found[id_] for id_ in wanted}
 
 
+def read_details(ctx: Reader, jobs: Iterable[Job]) -> dict[str, JobDetails]:
+    """The first half of `read`, which can share a request. Gives those jobs whose logs are still to be read."""
+    found: dict[str, JobLog | None] = ctx.remember("job logs", dict)
+    unread = [job for job in jobs if job.id not in found]
+    found |= {job.id: log for job in unread if job.workflow and (log := kept.reading(ctx, job))}
+    unread = [job for job in unread if job.id not in found]
+    details: dict[str, JobDetails] = ctx.remember("job details", dict)
+    details |= finished_jobs.details(ctx.api, [job for job in unread if job.id not in details])
+    return {job.id: details[job.id] for job in unread}
+
+
 def _read(ctx: Reader, job: Job, details: JobDetails) -> JobLog | None:
+    from mergebot.triage import scan  # the log formats take a tenth of the Action's start, and most runs read no log
+
     patterns = ctx.settings.checks.patterns
     annotations = [Annotation(path, message) for path, message in details.annotations]
     if len(annotations) > finished_jobs.MAX_ANNOTATIONS:
@@ -67,7 +66,7 @@ def _read(ctx: Reader, job: Job, details: JobDetails) -> JobLog | None:
         return JobLog(Reading(doubt=why), is_missing=True)
     log = JobLog(reading, details.skipped_after_failure)
     if not (just_ended and reading.doubt):  # it may not have been stored whole yet
-        _keep(_path(ctx, job, "log"), log)
+        kept.keep_reading(ctx, job, log)
     return log
 
 
@@ -82,34 +81,15 @@ def passing(ctx: Reader, jobs: Iterable[Job]) -> dict[str, Passing]:
 
 
 def _passing(ctx: Reader, job: Job) -> Passing | None:
+    from mergebot.triage import scan  # as in `_read`
+
     if job.workflow is None:
         return scan.read_passing([job.output.encode(errors="replace")])
-    path = _path(ctx, job, "passing")
-    if kept := _kept(path, Passing):
-        return kept
+    if known := kept.passing(ctx, job):
+        return known
     try:
         log = finished_jobs.download(ctx.api, job, scan.read_passing)
     except ApiRefused:
         return None
-    _keep(path, log)
+    kept.keep_passing(ctx, job, log)
     return log
-
-
-def _path(ctx: Reader, job: Job, kind: str) -> Path:
-    rules = hashlib.sha256(json.dumps([scan.VERSION, ctx.settings.checks.patterns]).encode()).hexdigest()[:12]
-    return ctx.client.environment.cache_for("logs", ctx.repo.owner, ctx.repo.name) / f"{job.id}-{kind}-{rules}.json"
-
-
-def _kept(path: Path, kind: type[T]) -> T | None:
-    try:
-        return TypeAdapter(kind).validate_json(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-
-
-def _keep(path: Path, value: object) -> None:
-    with contextlib.suppress(OSError):  # a cache is only ever a saving
-        path.parent.mkdir(parents=True, exist_ok=True)
-        fresh = path.with_suffix(f".{uuid.uuid4().hex}")
-        fresh.write_bytes(TypeAdapter(type(value)).dump_json(value))
-        fresh.replace(path)

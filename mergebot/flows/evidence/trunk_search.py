@@ -2,22 +2,23 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mergebot.core import message
-from mergebot.core.model import Job, Push, State
+from mergebot.core.model import Job, Push, Run, State, Suite
 from mergebot.core.stack import Change, Commit
 from mergebot.core.workflows import WorkflowPlan
 from mergebot.flows.context import Reader
-from mergebot.flows.evidence import job_logs
+from mergebot.flows.evidence import job_logs, kept
+from mergebot.flows.stacks import push_history
 from mergebot.git import history
-from mergebot.github import branches
 from mergebot.triage import untested
-from mergebot.triage.baselines import RECENT, Baseline, TrunkResult, TrunkResults, WholeJob
+from mergebot.triage.baselines import RECENT, TRUNK_EVENTS, Baseline, TrunkResult, TrunkResults, WholeJob
 
 LOOK_BACK = 50  # trunk commits searched for a baseline, and for a passing run
-_STEP = 10  # commits whose results one request reads
+_FIRST_STEP, _STEP = 3, 10  # commits whose jobs are read at once, at first and at most
 _MAX_PUSHES = 2000
 
 
@@ -41,41 +42,105 @@ def arrival_of(ctx: Reader, trunk: str, tip: str) -> datetime:
 
 def _pushes_back_to(ctx: Reader, trunk: str, at: datetime) -> list[Push]:
     """Lists trunk's pushes, newest first, at least as far back as that moment."""
-    found: list[Push] = ctx.remember(("pushes", trunk), list)
-    more: Iterator[Push] = ctx.remember(("more pushes", trunk), lambda: branches.pushes(ctx.api, str(ctx.repo), trunk))
-    while not (found and found[-1].at <= at) and len(found) < _MAX_PUSHES and (push := next(more, None)):
-        found.append(push)
-    return found
+    reads: dict[datetime, list[Push]] = ctx.remember(("pushes", trunk), dict)  # by how far back each went
+    for asked, found in reads.items():
+        if asked <= at or not found or found[-1].at <= at or len(found) % push_history.PAGE:  # a short page is the last
+            return found
+    reads[at] = push_history.pushes_back_to(ctx, str(ctx.repo), trunk, at, _MAX_PUSHES)
+    return reads[at]
+
+
+@dataclass(frozen=True)
+class TrunkCommits:
+    """Where to look for the baselines of a run that held one commit of trunk. Each list is newest first."""
+
+    earlier: tuple[str, ...]  # that commit, and those before it
+    stand_ins: tuple[str, ...]  # the same, back to a revert
+    recent: tuple[str, ...]  # from trunk's tip
+    since: tuple[str, ...]  # those after it
+
+    @property
+    def always_listed(self) -> tuple[str, ...]:
+        return (*self.stand_ins[:_FIRST_STEP], *self.recent[:RECENT])
+
+
+def commits_around(ctx: Reader, held: str, tip: str, changes: Sequence[Change]) -> TrunkCommits:
+    # From an earlier landing of this same change up to its revert, trunk's failures may be the change's own.
+    spans = [(each.commit.sha, each.revert.sha) for change in changes for each in change.reverted if each.revert]
+
+    def read() -> TrunkCommits:
+        tainted = {sha for span in spans for sha in history.between(ctx.clone, *span)}
+        before = history.log(ctx.clone, "--first-parent", f"--max-count={LOOK_BACK + len(tainted)}", held)
+        reach = next((index + 1 for index, commit in enumerate(before) if _is_revert(commit)), len(before))
+        earlier = tuple(commit.sha for commit in before if commit.sha not in tainted)
+        stand_ins = tuple(commit.sha for commit in before[:reach] if commit.sha not in tainted)
+        recent = tuple(sha for sha in history.first_parents(ctx.clone, tip, LOOK_BACK) if sha not in tainted)
+        since = tuple(itertools.takewhile(lambda sha: sha not in earlier, recent))
+        return TrunkCommits(earlier, stand_ins, recent, since)
+
+    return ctx.remember(("trunk commits", held, tip, *spans), read)
+
+
+def search_for(ctx: Reader, commits: TrunkCommits, run: Run) -> "TrunkSearch":
+    key = ("trunk search", commits, run.workflow_id)
+    return ctx.remember(key, lambda: TrunkSearch(ctx, commits, run.workflow_id))
+
+
+def read_ahead(ctx: Reader, searches: Sequence[tuple["TrunkSearch", Sequence[WholeJob]]]) -> None:
+    """Reads in a few batches the runs and logs that the baselines of these jobs are likely to need."""
+    ctx.suites([sha for search, _ in searches for sha in search.commits.always_listed])
+    kept.trunk_runs(ctx, [suite for search, _ in searches for suite in search.likely_suites()])
+    job_logs.read(ctx, [job for search, wholes in searches for job in search.likely_failures(wholes)])
 
 
 class TrunkSearch:
-    """The search for baselines from one commit of trunk, `held`. It adds to what it has read as it goes."""
+    """The search for the baselines of one workflow's jobs. Jobs are slow to read, so it reads few commits' jobs."""
 
-    def __init__(self, ctx: Reader, held: str, tip: str, changes: Sequence[Change]) -> None:
-        self._ctx = ctx
-        # From an earlier landing of this same change up to its revert, trunk's failures may be the change's own.
-        tainted = {
-            sha
-            for change in changes
-            for landing in change.reverted
-            if landing.revert
-            for sha in history.between(ctx.clone, landing.commit.sha, landing.revert.sha)
-        }
-        before = history.log(ctx.clone, "--first-parent", f"--max-count={LOOK_BACK + len(tainted)}", held)
-        reach = next((index + 1 for index, commit in enumerate(before) if _is_revert(commit)), len(before))
-        self._earlier = [commit.sha for commit in before if commit.sha not in tainted]
-        self._stand_ins = [commit.sha for commit in before[:reach] if commit.sha not in tainted]
-        self._recent = [sha for sha in history.first_parents(ctx.clone, tip, LOOK_BACK) if sha not in tainted]
-        self._since = list(itertools.takewhile(lambda sha: sha not in self._earlier, self._recent))
+    def __init__(self, ctx: Reader, commits: TrunkCommits, workflow_id: int | None) -> None:
+        self._ctx, self.commits, self._workflow_id = ctx, commits, workflow_id
         self._states: dict[str, State] = {}
-        self._shas: set[str] = set()
-        self._read([*self._stand_ins[:1], *self._recent[:RECENT]])
+        self._shas: set[str] = set()  # whose jobs have been read
+        self._results = TrunkResults({}, ctx.own)
 
-    def _read(self, shas: Sequence[str] = ()) -> None:
-        self._shas.update(shas)
-        every = sorted(self._shas)
-        runs = dict(zip(every, self._ctx.runs(every, retried=True), strict=True))
-        self._results = TrunkResults(runs, self._ctx.own, self._states)
+    def likely_suites(self) -> list[Suite]:
+        return [suite for listed in self._suites_on(self._likely()) for suite in listed]
+
+    def likely_failures(self, wholes: Sequence[WholeJob]) -> list[Job]:
+        self._read(self._likely())
+        read = list(itertools.takewhile(self._shas.__contains__, self.commits.stand_ins))
+        results = [next(self._results.results(whole, read), None) for whole in wholes]
+        return [job for result in results if result for job in result.failed]
+
+    def _likely(self) -> list[str]:
+        """Picks the nearest commit whose run is over, those on the way there, and those that may show a flake."""
+        nearest = self.commits.stand_ins[:_FIRST_STEP]
+        is_over = [any(suite.outline.is_over for suite in listed) for listed in self._suites_on(nearest)]
+        return [*nearest[: is_over.index(True) + 1 if any(is_over) else None], *self._run_twice()]
+
+    def _run_twice(self) -> list[str]:
+        recent = self.commits.recent[:RECENT]
+        return [
+            sha
+            for sha, listed in zip(recent, self._suites_on(recent), strict=True)
+            if len(listed) > 1 or any(suite.may_be_a_retry for suite in listed)
+        ]
+
+    def _suites_on(self, shas: Sequence[str]) -> list[list[Suite]]:
+        def is_wanted(run: Run) -> bool:
+            return run.workflow_id == self._workflow_id and run.event in TRUNK_EVENTS
+
+        return [[suite for suite in listed if is_wanted(suite.outline)] for listed in self._ctx.suites(shas)]
+
+    def _read(self, shas: Sequence[str]) -> None:
+        if not self._shas.issuperset(shas):
+            kept.trunk_runs(self._ctx, [suite for listed in self._suites_on(shas) for suite in listed])  # in one batch
+            self._shas.update(shas)
+            self._index()
+
+    def _index(self) -> None:
+        shas = sorted(self._shas)
+        runs = [kept.trunk_runs(self._ctx, listed) for listed in self._suites_on(shas)]
+        self._results = TrunkResults(dict(zip(shas, runs, strict=True)), self._ctx.own, self._states)
 
     def _back_until(self, shas: Sequence[str], found: Callable[[Sequence[str]], object]) -> Sequence[str]:
         """Reads further and further along `shas` until `found` holds for the part that is read, and gives that part."""
@@ -83,7 +148,8 @@ class TrunkSearch:
             read = list(itertools.takewhile(self._shas.__contains__, shas))
             if len(read) == len(shas) or found(read):
                 return read
-            self._read(shas[len(read) : len(read) + _STEP])
+            step = min(max(len(read), _FIRST_STEP), _STEP)
+            self._read(shas[len(read) : len(read) + step])
 
     def _nearest(self, whole: WholeJob, shas: Sequence[str]) -> tuple[TrunkResult | None, Sequence[str]]:
         """Finds the first result along `shas`. A failure that says nothing about the code is none."""
@@ -95,36 +161,36 @@ class TrunkSearch:
             if not lost:
                 return result, read
             self._states |= dict.fromkeys(lost, State.CANCELLED)
-            self._read()
-
-    def preload(self, wholes: Sequence[WholeJob]) -> None:
-        """Downloads side by side the logs that the baselines of these jobs are likely to need."""
-        read = list(itertools.takewhile(self._shas.__contains__, self._stand_ins))
-        results = [next(self._results.results(whole, read), None) for whole in wholes]
-        job_logs.read(self._ctx, (job for result in results if result for job in result.failed))
+            self._index()
 
     def baseline(self, job: Job, whole: WholeJob, plan: WorkflowPlan, timed_out: bool) -> Baseline:
-        result, read = self._nearest(whole, self._stand_ins)
+        result, read = self._nearest(whole, self.commits.stand_ins)
         if timed_out and self._find_time_outs(whole, read):
-            result, read = self._nearest(whole, self._stand_ins)
-        # Only `excuse_untested` needs to know for sure how trunk fails now.
-        newest = self._nearest(whole, self._since)[0] if self._ctx.settings.checks.excuse_untested else None
-        since = [sha for sha in self._since if sha in self._shas]
+            result, read = self._nearest(whole, self.commits.stand_ins)
+        run_twice = self._run_twice()
+        self._read(run_twice)
         return Baseline(
             result=result,
-            running=bool(read) and self._results.is_running(whole, read[0]),
+            running_on=read[0] if read and self._results.is_running(whole, read[0]) else None,
             other_legs=self._other_legs(job, whole, plan, read),
-            flaky=tuple(self._results.failed_then_passed(whole, self._recent[:RECENT])),
-            newest=newest,
-            mended=any(not later.failed for later in self._results.results(whole, since)),
+            flaky=tuple(self._results.failed_then_passed(whole, run_twice)),
         )
+
+    def with_later_results(self, baseline: Baseline, whole: WholeJob) -> Baseline:
+        """Adds what trunk has shown since, which matters only to a job that is untested."""
+        since = self.commits.since
+        self._read(since[:RECENT])
+        # Only `excuse_untested` needs to know for sure how trunk fails now.
+        newest = self._nearest(whole, since)[0] if self._ctx.settings.checks.excuse_untested else None
+        mended = any(not later.failed for later in self._results.results(whole, since))
+        return replace(baseline, newest=newest, mended=mended)
 
     def _find_time_outs(self, whole: WholeJob, shas: Sequence[str]) -> bool:
         """GitHub shows a job that ran past `timeout-minutes` as cancelled. Looks for the nearest such one."""
         for _, _, job in itertools.islice(self._results.cancelled(whole, shas), _STEP):
             if (log := job_logs.read(self._ctx, [job])[job.id]) and log.reading.timed_out:
                 self._states[job.id] = State.FAILED
-                self._read()
+                self._index()
                 return True
         return False
 
@@ -136,7 +202,7 @@ class TrunkSearch:
         return None
 
     def last_pass(self, whole: WholeJob) -> Job | None:
-        read = self._back_until(self._earlier, lambda part: self._results.last_pass(whole, part))
+        read = self._back_until(self.commits.earlier, lambda part: self._results.last_pass(whole, part))
         return self._results.last_pass(whole, read)
 
 

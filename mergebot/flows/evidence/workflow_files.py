@@ -9,9 +9,10 @@ from mergebot.git import history
 
 
 def blobs_at(ctx: Reader, sha: str) -> dict[str, str]:
-    """Gives the blob of each workflow file of a commit, by path. The bot's own is left out."""
+    """Gives the blob of each workflow file of a commit, by path. The bot's own are left out."""
     files = history.files_in(ctx.clone, sha, FOLDER)
-    return {path: blob for path, blob in files.items() if path.endswith((".yml", ".yaml")) and path != ctx.own.workflow}
+    paths = [path for path in files if path.endswith((".yml", ".yaml")) and not ctx.own.is_workflow(path)]
+    return {path: files[path] for path in paths}
 
 
 def at(ctx: Reader, sha: str) -> Workflows:

@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from mergebot.core.commands.grammar import Merge
 from mergebot.core.decision import Blocker, Decision, JobVerdict, Outcome
-from mergebot.core.model import EventKind, Role
+from mergebot.core.model import EventKind, Pull, Role
 from mergebot.core.record import Record
 from mergebot.core.request import (
     Ended,
     IssuedCommand,
     Request,
+    commands_on,
     find_command,
     is_answered,
     pins_of,
@@ -22,12 +24,14 @@ from mergebot.core.request import (
 from mergebot.core.stack import Landing, Stack
 from mergebot.core.text import code
 from mergebot.errors import ApiRefused, Unavailable
-from mergebot.flows.context import Writer
+from mergebot.flows.context import Reader, Writer
+from mergebot.flows.evaluate import read_ahead
 from mergebot.flows.evaluate.decide import decide
 from mergebot.flows.labels import automatic
 from mergebot.flows.merge import cleanup, lifecycle, rebase_first, replies
 from mergebot.flows.merge.cleanup_replies import nothing_to_land
 from mergebot.flows.merge.landing import Landed, Rejected, Retry, land
+from mergebot.flows.stacks import push_history
 from mergebot.flows.stacks.discover import discover
 from mergebot.gate.basics import not_allowed
 from mergebot.github import checks
@@ -36,9 +40,29 @@ log = logging.getLogger(__name__)
 _ROUNDS = 12  # evaluations before a landing is left to the next run; a move of trunk costs two
 
 
+def read_ahead_for_commands(ctx: Reader, numbers: Sequence[int]) -> None:
+    """Begins the reads and the fetch that a new `merge` on one of these threads will need."""
+    for pull in ctx.threads(numbers):
+        if isinstance(pull, Pull) and pull.is_open:
+            new = [issued for issued in commands_on(pull, ctx.settings, ctx.me) if not is_answered(issued, pull)]
+            merges = [issued for issued in new if isinstance(issued.command, Merge) and _may_ask(ctx, issued, pull)]
+            if merges:
+                read_ahead.for_pulls(ctx, [pull.number], [partial(push_history.pushes_since, ctx, merges[-1].at)])
+
+
+def read_ahead_for_requests(ctx: Reader, numbers: Sequence[int]) -> None:
+    """Likewise for the requests that wait on those of these threads that have been read."""
+    threads = filter(None, ctx.threads([number for number in numbers if ctx.has_read(number)]))
+    read_ahead.for_pulls(ctx, [thread.number for thread in threads if thread.has_label(ctx.settings.labels.merging)])
+
+
+def _may_ask(ctx: Reader, issued: IssuedCommand, pull: Pull) -> bool:
+    return same_person(issued.by, pull.author) or ctx.role(issued.by) >= Role.WRITE
+
+
 def start(ctx: Writer, issued: IssuedCommand, options: Merge) -> None:
     pull, request = ctx.pull(issued.number), Request(issued, options)
-    if not same_person(issued.by, pull.author) and ctx.role(issued.by) < Role.WRITE:  # before any costly work
+    if not _may_ask(ctx, issued, pull):  # before any costly work
         lifecycle.refuse(ctx, request, pull, [not_allowed(issued.by, pull.number)])
     else:
         advance(ctx, request)
@@ -86,8 +110,7 @@ def advance(ctx: Writer, request: Request, tested: bool = False) -> None:
             return
         before = decision.stack
         request = replace(request, pins=request.pins or pins_of(before))
-        ctx.refresh()
-        ctx.threads([pull.number for pull in before.pulls] + [each.pull for each in before.landed])
+        read_ahead.refresh_for(ctx, before, request.issued.by)
         if not still_stands(ctx, request):
             return
     raise Unavailable(f"Trunk kept moving under #{request.issued.number}. The next run tries again.")

@@ -1,14 +1,17 @@
 """Keeps each pull request's one status comment true."""
 
-from mergebot.core import record
+from collections.abc import Sequence
+
+from mergebot.core import progress, record
 from mergebot.core.commands.grammar import Status
-from mergebot.core.decision import Outcome, Verdict
+from mergebot.core.decision import Decision, Effect, Outcome, Verdict
 from mergebot.core.model import Pull
-from mergebot.core.record import Record
-from mergebot.core.request import IssuedCommand
+from mergebot.core.record import Hold, Record
+from mergebot.core.request import IssuedCommand, Request
 from mergebot.core.runs import current
-from mergebot.flows.context import Writer
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.evaluate.decide import evaluate
+from mergebot.flows.evidence import kept
 from mergebot.flows.merge import status_replies
 from mergebot.github import writes
 from mergebot.replies import commands
@@ -22,8 +25,8 @@ def run(ctx: Writer, issued: IssuedCommand, command: Status) -> None:
 
 
 def update(ctx: Writer, pull: Pull, asked: bool = False) -> str:
-    """Writes only if the text has changed. Returns the text."""
-    old = next((comment for comment, _ in record.records(pull, "status")), None)
+    """Writes only if the text, or the state of CI behind it, has changed. Returns the text."""
+    old, before = next(record.records(pull, "status"), (None, None))
     if not asked and not old and not current(ctx.runs([pull.head])[0], ctx.own):
         return ""
     request = ctx.request_on(pull)
@@ -34,10 +37,44 @@ def update(ctx: Writer, pull: Pull, asked: bool = False) -> str:
         *([status_replies.page_link(ctx.dashboard, ctx.repo, pull.number)] if ctx.dashboard else []),
     ]
     text = status_replies.status(decision, ctx.settings, ctx.repo, merging=request is not None, notes=notes)
-    pending = decision.outcome is Outcome.WAIT or any(each.verdict is Verdict.PENDING for each in decision.jobs)
-    new = body(text, Record(kind="status", pending=pending))
-    if old is None:
+    now = _record(ctx, decision, request)
+    new = body(text, now)
+    if old is None or before is None:
         ctx.send(writes.comment(pull, new))
-    elif old.body.replace("\r\n", "\n").strip() != new:
+    elif record.text_of(old.body) != record.text_of(new) or (before.pending, before.seen) != (now.pending, now.seen):
         ctx.send(writes.edit(pull, old, new))
+    else:
+        return text
+    ctx.report.wrote_status()
     return text
+
+
+def suites_of(ctx: Reader, shas: Sequence[str]) -> progress.Suites:
+    listed = zip(shas, ctx.suites(shas), strict=True)
+    return {sha: [suite for suite in suites if not ctx.own.made(suite.outline)] for sha, suites in listed}
+
+
+def policy_digest(ctx: Reader) -> str:
+    """Stands for what can free a waiting request while its checks stay as they are."""
+    return progress.digest([*ctx.overview.files.items(), *ctx.overview.freezes])
+
+
+def _record(ctx: Reader, decision: Decision, request: Request | None) -> Record:
+    watched = [*progress.heads_of(decision).values(), *progress.baselines_of(decision)]
+    return Record(
+        kind="status",
+        pending=decision.outcome is Outcome.WAIT or any(each.verdict is Verdict.PENDING for each in decision.jobs),
+        seen=progress.seen_in(decision, suites_of(ctx, watched), _hold(ctx, decision, request) if request else None),
+        readings=kept.for_comment(ctx, decision.jobs),
+    )
+
+
+def _hold(ctx: Reader, decision: Decision, request: Request) -> Hold | None:
+    """Gives None if anything but the end of a run or of a freeze may let the request go on."""
+    is_frozen = any(blocker.effect is Effect.HOLD for blocker in decision.blockers)
+    is_held = is_frozen or progress.awaited_in(decision) or progress.baselines_of(decision)
+    has_work = decision.queued or any(each.retry and each.run.is_over for each in decision.jobs)
+    if decision.outcome is not Outcome.WAIT or has_work or not is_held:
+        return None
+    until = request.issued.at + ctx.settings.checks.patience
+    return Hold(request=request.issued.key, until=until, policy=policy_digest(ctx))

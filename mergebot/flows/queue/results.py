@@ -97,7 +97,7 @@ def _hidden_by_trunk(ctx: Reader, base: str, jobs: Sequence[JobVerdict]) -> bool
     blocking = [each for each in jobs if each.blocks and not each.retry]
     if not blocking or any(each.verdict not in (Verdict.UNKNOWN, Verdict.UNTESTED) for each in blocking):
         return False
-    red = [run for run in current(ctx.runs([base], retried=True)[0], ctx.own) if run.state in _RED]
+    red = [run for run in current(ctx.runs([base])[0], ctx.own) if run.state in _RED]
     on_trunk = {(job.name, job.state) for run in red for job in run.jobs}
     return all(
         any(run.workflow_id == each.run.workflow_id for run in red)

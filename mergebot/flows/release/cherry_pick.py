@@ -104,7 +104,7 @@ def _build(
 def _track(ctx: Writer, original: Pull, pick: Pull, command: CherryPick) -> str:
     """Links it on the release's tracker, once. Returns what to say about that."""
     version = versions.of_branch(command.onto)
-    issues = activity.labelled_issues(ctx.api, [TRACKER]) if version else []
+    issues = activity.labelled_issues(ctx.api, TRACKER) if version else []
     number = versions.tracker_for(version, {issue.number: issue.title for issue in issues}) if version else None
     if number is None:
         return replies.no_tracker(TRACKER, version)

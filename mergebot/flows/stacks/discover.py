@@ -44,6 +44,16 @@ def discover(ctx: Reader, pull: Pull) -> Stack | Landing | Blocker:
     return found if isinstance(found, Blocker) else _stack(ctx, found, tip, landed)
 
 
+def fetch_ahead(ctx: Reader, tops: Sequence[Pull], members: Sequence[Pull]) -> None:
+    """Fetches in one exchange what finding the stacks under `tops` will need, if `members` are all that they hold."""
+    known = ctx.cache(StackCache).origs
+    keys = [(str(ghstack_prefix(top)), top.head) for top in tops if is_ghstack(top)]
+    keys = [key for key in keys if key not in known]
+    commits = [sha for pull in members for sha in (pull.head, pull.base)]
+    origs = ctx.clone.fetch(commits, [f"{prefix}/orig" for prefix, _ in keys], ctx.overview.tip)
+    known.update(zip(keys, origs, strict=True))
+
+
 def _stack(ctx: Reader, members: Members, tip: str, landed: Mapping[int, list[Landing]]) -> Stack | Landing | Blocker:
     past = StackPast(ctx, members, tip, landed)
     unlanded, skipped = [], []

@@ -1,7 +1,7 @@
 """Which head a pull request had at a given moment, by GitHub's clock. Commit dates are anyone's to choose."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from mergebot.core import record
@@ -13,12 +13,12 @@ from mergebot.git import build, history, own
 from mergebot.git.clone import Missing
 from mergebot.github import branches
 
-_PAGE = 100
+PAGE = 100
 
 
 def moved_since(ctx: Reader, stack: Stack, at: datetime) -> Ended | None:
     """None only if there is evidence that every head was in place at `at`, and none against."""
-    recent = {repo: _recent(ctx, repo, at) for repo in {pull.head_repo for pull in stack.pulls} if repo}
+    recent = pushes_since(ctx, at, stack.pulls)
     for pull in stack.pulls:
         pushes = [push for push in recent.get(pull.head_repo or "", ()) if push.branch == pull.head_branch]
         if any(push.at > at for push in pushes):
@@ -33,12 +33,19 @@ def moved_since(ctx: Reader, stack: Stack, at: datetime) -> Ended | None:
     return None
 
 
-def _recent(ctx: Reader, repo: str, at: datetime) -> list[Push]:
-    """Every push since `at`, and the older ones on the same page."""
+def pushes_since(ctx: Reader, at: datetime, pulls: Sequence[Pull]) -> dict[str, list[Push]]:
+    """Lists the pushes to these pull requests' repositories. The list is never older than the heads that it is for."""
+    repos = {pull.head_repo for pull in pulls if pull.head_repo}
+    key = ("pushes since", at, frozenset((pull.head, pull.base) for pull in pulls))
+    return ctx.remember(key, lambda: {repo: pushes_back_to(ctx, repo, None, at) for repo in repos})
+
+
+def pushes_back_to(ctx: Reader, repo: str, branch: str | None, at: datetime, most: int | None = None) -> list[Push]:
+    """Lists every push since `at`, newest first, and the older ones on the same page."""
     found: list[Push] = []
-    for push in branches.pushes(ctx.api, repo):
+    for push in itertools.islice(branches.pushes(ctx.api, repo, branch), most):
         found.append(push)
-        if len(found) % _PAGE == 0 and push.at <= at:
+        if len(found) % PAGE == 0 and push.at <= at:
             break
     return found
 
@@ -62,7 +69,7 @@ def tip_at(ctx: Reader, repo: str, branch: str, at: datetime) -> str | None:
     """Gives where a branch was at a moment, if GitHub's record of pushes reaches back that far."""
 
     def read() -> str | None:
-        pushes = itertools.islice(branches.pushes(ctx.api, repo, branch), 10 * _PAGE)
+        pushes = itertools.islice(branches.pushes(ctx.api, repo, branch), 10 * PAGE)
         return next((push.after for push in pushes if push.at <= at), None)
 
     return ctx.remember(("tip at", repo, branch, at), read)

@@ -1,0 +1,137 @@
+"""Picks the waiting requests and status comments that need an evaluation, by what changed since their last one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from mergebot.core import progress, record
+from mergebot.core.commands.edits import changed_at
+from mergebot.core.progress import Progress
+from mergebot.core.record import Seen
+from mergebot.flows.context import Reader
+from mergebot.flows.dispatch.recent import Recent, StatusComment
+from mergebot.flows.evidence import kept
+from mergebot.flows.merge import status
+from mergebot.github import activity
+from mergebot.github.activity import Glance, UpdatedPull
+
+_OWN_UPDATE = timedelta(seconds=2)  # writing the status comment updates its pull request too
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A pull request with the label `merging`, as far as a glance shows it."""
+
+    glance: Glance
+    stack: frozenset[int] | None  # None if its request is not among the comments that were read
+    status: StatusComment | None  # set only if it was written for that request
+
+    @property
+    def number(self) -> int:
+        return self.glance.number
+
+    @property
+    def watched(self) -> list[str]:
+        return list(self.status.seen.digests) if self.status and self.status.seen else []
+
+    def is_touched_by(self, numbers: frozenset[int], shas: frozenset[str]) -> bool:
+        in_stack = self.stack is None or not numbers.isdisjoint({self.number, *self.stack})
+        return (bool(numbers) and in_stack) or not shas.isdisjoint(self.watched)
+
+
+def glances(ctx: Reader, label: str) -> list[Glance]:
+    return ctx.remember(("glances", label), lambda: activity.glances_at(ctx.api, label))
+
+
+def waiting(ctx: Reader) -> list[Waiting]:
+    label = ctx.settings.labels.merging
+    ctx.read_ahead(lambda: glances(ctx, label))
+    # If one of them cannot be read, the others must still be found.
+    found = ctx.remember(("glances", label), lambda: list(map(Glance, activity.labelled_pulls(ctx.api, label))))
+    return [_waiting(ctx, glance) for glance in found]
+
+
+def _waiting(ctx: Reader, glance: Glance) -> Waiting:
+    requests = [found for _, found in record.among(glance.comments, "request")]
+    shown = next(record.among(glance.comments, "status"), None)
+    if not requests or not shown:
+        return Waiting(glance, frozenset(requests[-1].pins) if requests else None, None)
+    comment, found = shown
+    kept.recall(ctx, [found])  # its readings of trunk's logs serve other pull requests too
+    is_current = found.seen and found.seen.hold and found.seen.hold.request == requests[-1].command
+    written = StatusComment(changed_at(comment), found.pending, found.seen)
+    return Waiting(glance, frozenset(requests[-1].pins), written if is_current else None)
+
+
+def must_still_wait(ctx: Reader, request: Waiting, news: Recent) -> bool:
+    """True only if what held the request at its last evaluation still does."""
+    glance, written = request.glance, request.status
+    seen = written and written.seen
+    if not (written and seen and seen.hold and glance.is_open and glance.updated_at):
+        return False
+    if ctx.now() >= seen.hold.until or seen.hold.policy != status.policy_digest(ctx):
+        return False
+    if _has_a_new_head(seen, news.heads | {glance.number: glance.head}):
+        return False
+    if not news.is_busy and glance.updated_at > written.at + _OWN_UPDATE:
+        return False
+    return not _is_due(ctx, seen, glance.number, news)
+
+
+def watched_for_status(news: Recent) -> list[str]:
+    """Lists the commits whose runs `outdated_statuses` looks at."""
+    shas = [sha for number in _in_flight(news) for sha in _watched(number, news)]
+    return list(dict.fromkeys(shas))
+
+
+def outdated_statuses(ctx: Reader, news: Recent, is_sweep: bool) -> list[int]:
+    """Finds the pull requests whose CI has moved on, though the run that its event started may have been dropped."""
+    if is_sweep and not news.is_busy:
+        pending = [number for number, written in news.statuses.items() if written.pending]
+        return list(dict.fromkeys([*pending, *news.updated]))
+    found = [number for number in _in_flight(news) if _is_outdated(ctx, number, news, is_sweep)]
+    if is_sweep:
+        found += [number for number, pull in news.updated.items() if _was_changed(pull, news.statuses.get(number))]
+    return list(dict.fromkeys(found))
+
+
+def _was_changed(pull: UpdatedPull, written: StatusComment | None) -> bool:
+    return written is None or pull.at > written.at + _OWN_UPDATE
+
+
+def _in_flight(news: Recent) -> list[int]:
+    """Lists the pull requests whose status comment may have a result to come."""
+    numbers = [number for number, written in news.statuses.items() if written.pending]
+    numbers += [number for number in news.heads if not _seen_on_its_head(number, news) or number in news.reported]
+    return [number for number in dict.fromkeys(numbers) if number not in news.updated or news.updated[number].is_active]
+
+
+def _seen_on_its_head(number: int, news: Recent) -> Seen | None:
+    seen = news.statuses[number].seen if number in news.statuses else None
+    return seen if seen and seen.heads.get(number) == news.heads.get(number, seen.heads.get(number)) else None
+
+
+def _watched(number: int, news: Recent) -> Sequence[str]:
+    if seen := _seen_on_its_head(number, news):
+        return list(seen.digests)
+    return [news.heads[number]] if number in news.heads else []
+
+
+def _is_outdated(ctx: Reader, number: int, news: Recent, is_sweep: bool) -> bool:
+    if seen := _seen_on_its_head(number, news):
+        # What it waits for may be something that no list of runs shows, such as a log.
+        is_unexplained = news.statuses[number].pending and not seen.awaited and not seen.baselines
+        return (is_sweep and is_unexplained) or _is_due(ctx, seen, number, news)
+    if number not in news.heads or number in news.reported:
+        return is_sweep or number in news.reported
+    [suites] = status.suites_of(ctx, [news.heads[number]]).values()
+    return any(suite.outline.is_over and suite.changed_at >= news.since for suite in suites)
+
+
+def _is_due(ctx: Reader, seen: Seen, number: int, news: Recent) -> bool:
+    found = progress.since(seen, number, status.suites_of(ctx, list(seen.digests)))
+    return found is Progress.NEWS or (found is Progress.SOME and not news.is_busy)
+
+
+def _has_a_new_head(seen: Seen, heads: Mapping[int, str]) -> bool:
+    return any(heads.get(number, head) != head for number, head in seen.heads.items())

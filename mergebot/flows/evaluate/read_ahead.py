@@ -1,0 +1,63 @@
+"""Reads in a few large requests what evaluations would otherwise ask for bit by bit. It decides nothing."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from mergebot.core import description
+from mergebot.core.model import Pull
+from mergebot.core.stack import MAX_DEPTH, Stack, is_ghstack
+from mergebot.flows.context import Reader
+from mergebot.flows.evaluate.decide import has_pulls_onto, may_be_squashed
+from mergebot.flows.stacks import discover
+from mergebot.github.together import Read
+
+
+def for_pulls(ctx: Reader, numbers: Sequence[int], beside: Sequence[Callable[[list[Pull]], object]] = ()) -> None:
+    """Reads for these pull requests and their stacks. git fetches meanwhile, and `beside` runs on the stacks."""
+    ctx.read_ahead(lambda: _likely_stacks(ctx, numbers))
+    if not all(map(ctx.has_read, numbers)):  # one of them cannot be read, and each will be tried by itself
+        return
+    pulls = _likely_stacks(ctx, numbers, only_read=True)
+    tops = [pull for pull in pulls if pull.number in numbers]
+    if pulls:
+        with ctx.meanwhile(partial(discover.fetch_ahead, ctx, tops, pulls), *(partial(read, pulls) for read in beside)):
+            ctx.read_ahead(*_reads_for(ctx, pulls))
+
+
+def _likely_stacks(ctx: Reader, numbers: Sequence[int], only_read: bool = False) -> list[Pull]:
+    """Gives the open ones among these pull requests and those that their descriptions list below them."""
+
+    def open_pulls(wanted: Sequence[int]) -> list[Pull]:
+        threads = ctx.threads([number for number in wanted if ctx.has_read(number) or not only_read])
+        return [thread for thread in threads if isinstance(thread, Pull) and thread.is_open]
+
+    tops = [pull for pull in open_pulls(numbers) if is_ghstack(pull)]
+    below = [number for top in tops for number in description.listed_below(top.body)[:MAX_DEPTH]]
+    return open_pulls(list(dict.fromkeys([*numbers, *below])))
+
+
+def refresh_for(ctx: Reader, stack: Stack, requester: str) -> None:
+    """Reads everything about a stack afresh. What there is to ask for is known by now, so one request holds it."""
+    suites = [suite for listed in ctx.suites([pull.head for pull in stack.pulls]) for suite in listed]
+    numbers = [pull.number for pull in stack.pulls] + [landing.pull for landing in stack.landed]
+    ctx.refresh(
+        partial(ctx.roles, [requester, *_people(stack.pulls)]),
+        partial(ctx.suites, [pull.head for pull in stack.pulls]),
+        partial(ctx.runs_of, suites),  # they are used only for a run that is listed just as it was
+        *_reads_for_a_squash(ctx, stack.pulls),
+        partial(ctx.threads, numbers),
+    )
+
+
+def _reads_for(ctx: Reader, pulls: Sequence[Pull]) -> list[Read]:
+    heads = [pull.head for pull in pulls]
+    return [partial(ctx.runs, heads), partial(ctx.roles, _people(pulls)), *_reads_for_a_squash(ctx, pulls)]
+
+
+def _reads_for_a_squash(ctx: Reader, pulls: Sequence[Pull]) -> list[Read]:
+    lone = [pull for pull in pulls if may_be_squashed(ctx, pull) and not pull.from_fork]
+    return [partial(has_pulls_onto, ctx, pull.head_branch) for pull in lone]
+
+
+def _people(pulls: Sequence[Pull]) -> list[str]:
+    return [login for pull in pulls for login in (pull.author, *(review.author for review in pull.reviews))]
