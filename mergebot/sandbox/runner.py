@@ -3,36 +3,30 @@
 import json
 from pathlib import Path
 
+from mergebot.core import workflows
+from mergebot.core.relay import RELAY_WORKFLOW
+from mergebot.core.runs import DEFAULT_WORKFLOW
+from mergebot.core.workflows import Workflow
 from mergebot.sandbox.hub import Event
+from mergebot.sandbox.relay import relayed
 from mergebot.sandbox.scenario import Scenario
+from mergebot.setup import starts, workflow
 
 SCHEDULE = Event("schedule", {"schedule": "17 * * * *"})
 
 
-def starts_a_run(event: Event) -> bool:
-    """The triggers and job condition of the bot's workflow, with any handle allowed."""
-    payload, action = event.payload, event.payload.get("action")
-    match event.name:
-        case "issue_comment":
-            comment = payload["comment"]
-            return action == "created" and "@" in comment["body"] and comment["user"]["login"] != "mergebot[bot]"
-        case "workflow_run":
-            return action == "completed"
-        case "check_suite":
-            return action == "completed" and payload["check_suite"]["app"]["slug"] != "github-actions"
-        case "status":
-            return bool(payload["state"] != "pending")
-        case "issues":
-            labels = [label["name"] for label in (payload.get("label"), *payload["issue"]["labels"]) if label]
-            return action in ("closed", "unlabeled") and "merge blocking" in labels
-        case "push":
-            return bool(payload["ref"] == f"refs/heads/{payload['repository']['default_branch']}")
-    return False
+def _parsed(path: str, text: str) -> Workflow:
+    parsed = workflows.parse(path, text)
+    assert parsed
+    return parsed
 
 
 class Runner:
+    """It has the workflows that `init` writes, but for any handle and any CI workflow."""
+
     def __init__(self, scenario: Scenario, folder: Path) -> None:
         self.scenario, self.hub, self.folder = scenario, scenario.hub, folder
+        self.has_relay = False  # with it, every new pull request's review and label would start two more runs
         self._seen = len(self.hub.events)
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -41,7 +35,11 @@ class Runner:
         with self.hub.lock:
             fresh, self._seen = self.hub.events[self._seen :], len(self.hub.events)
         mine = (event for event in fresh if event.payload["repository"]["id"] == self.scenario.repo.id)
-        return [event for event in mine if starts_a_run(event)]
+        trunk = workflow.literal(self.scenario.repo.default_branch)
+        own = _parsed(DEFAULT_WORKFLOW, workflow.render([], [trunk], [], workflow.PLACEHOLDER, patterns=["**"]))
+        relay = _parsed(RELAY_WORKFLOW, workflow.render_relay([]))
+        heard = (relayed(relay, event) if self.has_relay else event for event in mine)
+        return [event for event in heard if starts.takes_a_runner(own, event.name, event.payload)]
 
     def environment(self, event: Event) -> dict[str, str]:
         """The variables of one run, with a token of its own."""

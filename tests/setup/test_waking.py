@@ -8,7 +8,7 @@ from mergebot.core import workflows
 from mergebot.core.relay import RELAY_WORKFLOW, relayed_pull
 from mergebot.core.runs import DEFAULT_WORKFLOW
 from mergebot.core.workflows import expressions
-from mergebot.sandbox import RUNNING, checks, issues
+from mergebot.sandbox import PASSING, RUNNING, checks, issues
 from mergebot.sandbox.relay import relayed
 from mergebot.sandbox.runner import SCHEDULE
 from mergebot.setup import starts, workflow
@@ -137,3 +137,28 @@ def test_the_relay_holds_no_key_and_takes_no_runner():
         assert (
             expressions.holds(RELAY.jobs["relay"].condition, expressions.Partial(github={"event_name": event})) is False
         )
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_an_approval_a_label_and_a_command_in_a_review_need_no_sweep(world, fork):
+    world.runner.has_relay = True
+    pull = world.pull(fork=fork, approved=False, labels=[])
+    assert "approval" in world.settle()
+    world.approve(pull)
+    status = world.settle()
+    assert "approval" not in status and "It needs a label" in status
+    world.label(pull, "release notes: core")
+    assert "You can merge normally" in world.settle()
+    world.review(pull, body="@mergebot merge")
+    world.settle()
+    assert world.landed() == [pull]
+
+
+def test_the_relays_run_is_no_check(world):
+    """Without the relay, a pull request with no check at all waits."""
+    world.commit({".github/workflows/ci.yml": None, RELAY_WORKFLOW: workflow.render_relay(HANDLES)})
+    pull = world.pull(ci=None)
+    run = checks.start_suite(world.repo, pull.head, pull.head_ref, "pull_request", "github-actions", RELAY.name)
+    assert run.path == RELAY_WORKFLOW
+    checks.report(run, {"relay": PASSING})
+    assert "Merge started" in world.say(pull, "@mergebot merge") and not world.landed()
