@@ -1,7 +1,14 @@
-"""Shared by the tests of the history commands."""
+"""Shared by the tests of the history commands.
+
+With HISTORY_DEPTH=2, each command starts from an empty cache, and fetches history two commits at a time.
+"""
+
+import os
+import shutil
 
 import pytest
 
+from mergebot.git import clone
 from mergebot.sandbox import pulls
 from mergebot.sandbox.objects import Conflict, run_git
 
@@ -9,8 +16,12 @@ from mergebot.sandbox.objects import Conflict, run_git
 @pytest.fixture(autouse=True)
 def one_run_per_command(world, monkeypatch):
     """`say` leaves the events that the bot's own pushes cause for `settle`, which halves the time of a scenario."""
+    if depth := int(os.environ.get("HISTORY_DEPTH", "0")):
+        monkeypatch.setattr(clone, "DEPTHS", (depth,) * 10)
 
     def say(issue, body, by="alice"):
+        if depth:
+            shutil.rmtree(world.runner.folder / "cache", ignore_errors=True)
         before = world.bot_comments(issue)
         world.comment(issue, body, by)
         world.run(world.runner.take_events()[-1])

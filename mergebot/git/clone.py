@@ -21,7 +21,7 @@ from typing import IO, TypeVar, cast
 from mergebot.core.text import one_line
 from mergebot.errors import ApiRefused, MergebotError
 from mergebot.git import store
-from mergebot.git.process import Git, GitError, complains
+from mergebot.git.process import Git, GitError, Process, complains
 from mergebot.git.store import Store
 
 log = logging.getLogger(__name__)
@@ -94,6 +94,7 @@ class Clone:
 
     def close(self) -> None:
         """Ends its processes, a fetch in the background too."""
+        self._renewals = 0  # a command that is cut short is no sign of damage
         self._git.stop()
         with self.lock:
             self._cleanup.close()
@@ -108,7 +109,7 @@ class Clone:
     def attempt(
         self, *args: str, stdin: str | None = None, env: Mapping[str, str] = {}, config: Mapping[str, str] = {}
     ) -> subprocess.CompletedProcess[str]:
-        """For a command that must not be repeated, or that fails for reasons of its own."""
+        """For a command that fails for reasons of its own, such as a signing key."""
         with self.lock:
             self._open()
             return self._git.attempt(args, stdin, env, config)
@@ -224,6 +225,24 @@ class Clone:
                 self._kinds |= dict.fromkeys(wanted, "blob")
 
         self._mending(once)
+
+    def connect(self) -> Process:
+        """Starts git's helper for HTTP, which lists GitHub's refs and then waits to be told what to push."""
+        with self.lock:
+            return self._git.begin(["remote-http", "origin", self.url], "list for-push\n")
+
+    def send(self, connection: Process, commands: str) -> subprocess.CompletedProcess[str]:
+        with self.lock:
+            self._open()
+            # Told that it is shallow, git leaves out the blobs of every branch that GitHub has, and not only of the
+            # parents. Otherwise it would download a pull request's blobs just to upload them again.
+            shallow = self._git.folder / "shallow"
+            shallow.touch()
+            try:
+                return self._git.finish(connection, commands)
+            finally:
+                if not self.boundary:
+                    shallow.unlink(missing_ok=True)
 
     def branches(self) -> dict[str, str]:
         """Lists every branch on GitHub, with its tip, in one exchange."""

@@ -24,6 +24,10 @@ class _Holds(dict[tuple[str, str], bool]):
     """Whether the first commit has the second in its history."""
 
 
+class _Lacks(dict[str, set[str]]):
+    """For a commit, some that are not in its history."""
+
+
 @dataclass
 class _Horizon:
     """What lies above one boundary."""
@@ -88,6 +92,33 @@ def reach_back_to(clone: Clone, moment: datetime) -> None:
 def is_known_to_hold(clone: Clone, tip: str, sha: str) -> bool:
     """Goes by the commits that have been read, so False proves nothing."""
     return sha in _walk(clone, tip, sha)
+
+
+def note_beyond(clone: Clone, shas: Sequence[str], others: Iterable[str]) -> None:
+    """Remembers that none of `others` holds any of these commits."""
+    with clone.lock:
+        for other in others:
+            clone.cache(_Lacks).setdefault(other, set()).update(shas)
+
+
+def known_line(clone: Clone, tip: str, others: Sequence[str]) -> list[str] | None:
+    """Gives `tip ^others`, newest first, if what has been read shows it: a plain line that stands on one of them."""
+    parents, lacks, line = clone.cache(Parents), clone.cache(_Lacks), []
+    while tip not in others:
+        if len(parents.get(tip, ())) != 1:
+            return None
+        line.append(tip)
+        tip = parents[tip][0]
+    below = _walk(clone, tip, "")
+    return line if not line or all(other in below or line[-1] in lacks.get(other, ()) for other in others) else None
+
+
+def known_foot(clone: Clone, sha: str, other: str) -> str:
+    """Steps down from a commit past those that are known not to be in `other`, which leaves the merge base the same."""
+    parents, lacks = clone.cache(Parents), clone.cache(_Lacks).get(other, ())
+    while sha in lacks and len(parents.get(sha, ())) == 1:
+        sha = parents[sha][0]
+    return sha
 
 
 def contains(clone: Clone, tip: str, sha: str) -> bool:

@@ -106,7 +106,7 @@ def commit(clone: Clone, sha: str) -> Commit:
 def merge_base(clone: Clone, one: str, other: str) -> str | None:
     if graph.is_known_to_hold(clone, other, one):
         return one
-    return next(iter(graph.merge_bases(clone, one, other)), None)
+    return next(iter(graph.merge_bases(clone, one, graph.known_foot(clone, other, one))), None)
 
 
 def contains(clone: Clone, tip: str, sha: str) -> bool:
@@ -151,8 +151,13 @@ def beyond(clone: Clone, tips: Sequence[str], others: Iterable[str]) -> list[Com
     """Lists the commits that `tips` hold and `others` do not, oldest first."""
     if not tips:
         return []
-    revisions = [*dict.fromkeys(tips), *(f"^{sha}" for sha in dict.fromkeys(others))]
-    return log(clone, "--topo-order", "--stdin", stdin="".join(f"{revision}\n" for revision in revisions))[::-1]
+    others = list(dict.fromkeys(others))
+    if len(set(tips)) == 1 and (line := graph.known_line(clone, tips[0], others)) is not None:
+        return [commit(clone, sha) for sha in reversed(line)]
+    revisions = [*dict.fromkeys(tips), *(f"^{sha}" for sha in others)]
+    found = log(clone, "--topo-order", "--stdin", stdin="".join(f"{revision}\n" for revision in revisions))[::-1]
+    graph.note_beyond(clone, [made.sha for made in found], others)
+    return found
 
 
 def footing(clone: Clone, commits: Sequence[Commit]) -> str | None:

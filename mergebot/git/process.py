@@ -5,23 +5,25 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE
-from typing import IO, TypeVar
+from typing import IO, TypeAlias, TypeVar
 
 from mergebot.core.text import one_line
 from mergebot.errors import Unavailable
 from mergebot.git.store import Store
 
 T = TypeVar("T")
+Process: TypeAlias = "subprocess.Popen[bytes]"
 STALL = 60  # seconds without a byte, after which a fetch or a push ends
 _TIMEOUT = 3600  # seconds for any command
 # Only these get the token, and may fetch a missing blob. To any other command, a missing object is an error.
-_ONLINE = ("fetch", "push", "ls-remote", "merge-tree")
+_ONLINE = ("fetch", "remote-http", "ls-remote", "merge-tree")
 _CONFIG = {
     "core.attributesFile": os.devnull,
     "core.hooksPath": os.devnull,
@@ -55,7 +57,7 @@ def complains(stderr: str) -> bool:
 
 @dataclass(frozen=True)
 class _Open:
-    process: subprocess.Popen[bytes]
+    process: Process
     errors: Path
 
 
@@ -65,7 +67,8 @@ class Git:
     def __init__(self, url: str, token: Callable[[], str], ca_bundle: str | None) -> None:
         self._url, self._token = url, token
         self._open: dict[tuple[str, ...], _Open] = {}
-        self._running: subprocess.Popen[bytes] | None = None
+        self._running: Process | None = None
+        self._begun: list[Process] = []
         self._stopped = False
         self.folder = Path(tempfile.mkdtemp(prefix="mergebot-git-"))
         (self.folder / "objects" / "info").mkdir(parents=True)
@@ -101,16 +104,29 @@ class Git:
         config: Mapping[str, str] = {},
         cwd: Path | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        with self._start(args, env, config, cwd, PIPE) as process:
-            self._running = process
-            try:
-                output, errors = process.communicate((stdin or "").encode(errors="surrogateescape"), _TIMEOUT)
-            except subprocess.TimeoutExpired:
-                raise Unavailable(f"git {args[0]} took more than an hour.") from None
-            finally:
-                process.kill()
+        return self.finish(self._start(args, env, config, cwd, PIPE), stdin or "")
+
+    def begin(self, args: Sequence[str], stdin: str) -> Process:
+        """Starts a command with the first part of its input. It ends at `finish`, or else with the run."""
+        process = self._start(args, {}, {}, None, PIPE)
+        self._begun.append(process)
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):  # `finish` tells why it has ended
+            os.write(process.stdin.fileno(), stdin.encode())
+        return process
+
+    def finish(self, process: Process, stdin: str) -> subprocess.CompletedProcess[str]:
+        self._running = process
+        if self._stopped:  # since it was started
+            _kill(process)
+        try:
+            output, errors = process.communicate(stdin.encode(errors="surrogateescape"), _TIMEOUT)
+        except subprocess.TimeoutExpired:
+            raise Unavailable("A git command took more than an hour.") from None
+        finally:
+            _end(process)
         said = _PROGRESS.sub("", errors.decode(errors="replace").replace("\r", "\n"))
-        return subprocess.CompletedProcess(args, process.returncode, output.decode(errors="surrogateescape"), said)
+        return subprocess.CompletedProcess("git", process.returncode, output.decode(errors="surrogateescape"), said)
 
     def request(self, args: tuple[str, ...], lines: str, read: Callable[[IO[bytes]], T]) -> T:
         """Sends a few lines to a command that stays open. `read` takes the answer, or raises ValueError."""
@@ -136,18 +152,18 @@ class Git:
     def hang_up(self) -> None:
         """Ends the commands that are open. The next request starts its own again."""
         while self._open:
-            process = self._open.popitem()[1].process
-            with contextlib.suppress(BrokenPipeError), process:
-                process.kill()
+            _end(self._open.popitem()[1].process)
 
     def stop(self) -> None:
         """Ends the command that another thread waits for, and lets no other start."""
         self._stopped = True
         if self._running:
-            self._running.terminate()
+            _kill(self._running)
 
     def close(self) -> None:
         self.hang_up()
+        for process in self._begun:
+            _end(process)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _start(
@@ -157,7 +173,7 @@ class Git:
         config: Mapping[str, str],
         cwd: Path | None,
         stderr: int | IO[bytes],
-    ) -> subprocess.Popen[bytes]:
+    ) -> Process:
         if self._stopped:
             raise Unavailable("The run has ended.")
         every = _CONFIG | (self._remote() if args[0] in _ONLINE else {}) | dict(config)
@@ -165,7 +181,8 @@ class Git:
         for place, (key, value) in enumerate(every.items()):
             environ |= {f"GIT_CONFIG_KEY_{place}": key, f"GIT_CONFIG_VALUE_{place}": value}
         cwd = cwd or self.folder
-        return subprocess.Popen(["git", *args], stdin=PIPE, stdout=PIPE, stderr=stderr, env=environ, cwd=cwd)
+        command = ["git", *args]
+        return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=stderr, env=environ, cwd=cwd, process_group=0)
 
     def _remote(self) -> dict[str, str]:
         """The token goes in the environment, never in a file or an argument."""
@@ -178,3 +195,15 @@ class Git:
             f"http.{origin}/.extraHeader": f"Authorization: Basic {basic}",
             "http.lowSpeedTime": str(STALL),
         }
+
+
+def _end(process: Process) -> None:
+    with contextlib.suppress(BrokenPipeError), process:
+        _kill(process)
+
+
+def _kill(process: Process) -> None:
+    """Ends the helpers that it has started too, which would otherwise wait for GitHub."""
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):  # it has ended by itself
+            os.killpg(process.pid, signal.SIGKILL)

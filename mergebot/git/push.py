@@ -1,15 +1,15 @@
 """Pushes, each a compare-and-swap."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from subprocess import CompletedProcess
 
 from mergebot.core.text import one_line
 from mergebot.errors import MergebotError
 from mergebot.git import history
 from mergebot.git.clone import Clone
-from mergebot.git.process import GitError
+from mergebot.git.process import GitError, Process
 
 # What git or GitHub says of objects that cannot be read. That is no refusal: it passes with a new clone.
 _DAMAGED = "unpacker error|missing necessary objects|is corrupt|bad (tree )?object|object directory .* does not exist"
@@ -35,35 +35,65 @@ class PushRejected(MergebotError):
         return "denied" in str(self)
 
 
+class _Prepared(list[Process]):
+    """The connection that waits for the next `advance`, if there is one."""
+
+
+def prepare(clone: Clone) -> None:
+    """Connects in the background, so that the next `advance` takes one request and not two. It changes nothing."""
+    with clone.lock:
+        if not (prepared := clone.cache(_Prepared)):
+            prepared.append(clone.connect())
+
+
 def advance(clone: Clone, branch: str, old: str, new: str) -> None:
     """Fast-forwards `branch`, only if it is exactly at `old`: a plain push would also undo a rewind of trunk."""
     if not history.contains(clone, new, old):
         raise ValueError(f"{new} does not descend from {old}")
-    push(clone, [Move(f"refs/heads/{branch}", old, new)])
-
-
-def push(clone: Clone, moves: Sequence[Move], remote: str = "origin") -> None:
-    """All or nothing. Raises Moved, PushRejected, or GitError, after which it may or may not have happened."""
-    leases = [f"--force-with-lease={move.ref}:{move.old or ''}" for move in moves]
-    specs = [f"{move.new or ''}:{move.ref}" for move in moves]
-    atomic = ["--atomic"] if len(moves) > 1 else []
-    # Told that it is shallow, git leaves out the blobs of every branch that GitHub has, and not only of the parents.
-    # Otherwise it would download a pull request's blobs just to upload them again.
+    moves = [Move(f"refs/heads/{branch}", old, new)]
     with clone.lock:
-        shallow = {} if clone.boundary else {"GIT_SHALLOW_FILE": os.devnull}
-        done = clone.attempt("push", "--porcelain", "--no-verify", *atomic, *leases, remote, *specs, env=shallow)
-    if done.returncode == 0:
+        if prepared := clone.cache(_Prepared):
+            done = clone.send(prepared.pop(), _commands(moves))
+            # Its list of refs may be older than `old`, or may never have come. Either way it has sent nothing.
+            if f"{old} {moves[0].ref}" in done.stdout.split("\n"):
+                return _check(clone, moves, done)
+        push(clone, moves)
+
+
+def push(clone: Clone, moves: Sequence[Move]) -> None:
+    """All or nothing. Raises Moved, PushRejected, or GitError, after which it may or may not have happened."""
+    commands = _commands(moves)
+    _check(clone, moves, clone.send(clone.connect(), commands))
+
+
+def _commands(moves: Sequence[Move]) -> str:
+    """In the language of gitremote-helpers(7). `cas` is what `git push --force-with-lease` sends."""
+    if odd := [move.ref for move in moves if re.search(r"[\0- :*]", move.ref)]:
+        raise GitError("push", f"{odd[0]!r} is no valid name for a ref")
+    lines = [f"option cas {move.ref}:{move.old or ''}" for move in moves]
+    lines += ["option atomic true"] if len(moves) > 1 else []
+    lines += [f"push {move.new or ''}:{move.ref}" for move in moves]
+    return "\n".join(lines) + "\n\n\n"
+
+
+def _check(clone: Clone, moves: Sequence[Move], done: CompletedProcess[str]) -> None:
+    refs = {move.ref for move in moves}
+    results = [row for row in re.findall(r'^(ok|error) ([^ \n]+) ?"?(.*?)"?$', done.stdout, re.M) if row[1] in refs]
+    if {ref for result, ref, _ in results if result == "ok"} == refs:
         return
-    if re.search(_DAMAGED, done.stdout + done.stderr):
+    reasons = [reason for result, _, reason in results if result == "error"]
+    if re.search(_DAMAGED, " ".join([*reasons, done.stderr])):
         clone.discard()
         raise GitError("push", done.stderr)
     said = [line.strip() for line in re.findall(r"^remote: (.*\S.*)$", done.stderr, re.M)]
-    reasons = re.findall(r"^!\t\S*\t\[(?:remote )?rejected\] \((.*)\)$", done.stdout, re.M)
     words = one_line(" ".join(dict.fromkeys(said + reasons)), 1500)
     raced = re.search("stale info|fetch first|cannot lock ref|failed to update ref|incorrect old value", words)
+    # Of several refs, git checks each lease before it sends anything, and names a broken one only in these words.
+    raced = raced or re.search("^error: atomic push failed for ref", done.stderr, re.M)
     if raced and "exists; cannot create" not in words:  # a branch `a` rules out `a/b`, however often it is tried
         raise Moved("The branch moved during the push.")
     denied = "returned error: 403" in done.stderr
-    if (reasons or denied) and not re.search("Internal Server Error|fatal error in commit_refs|rate limit", words):
+    passing = "Internal Server Error|fatal error in commit_refs|rate limit|expecting report"
+    if (reasons or denied) and not re.search(passing, words):
         raise PushRejected(words or one_line(done.stderr))
     raise GitError("push", done.stderr)

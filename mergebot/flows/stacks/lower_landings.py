@@ -52,6 +52,9 @@ class StackPast:
         self._on_trunk: set[str] = set()
         self._shared: dict[int, SharedPast] = {}
         self._note(members.pulls, landed)
+        # Read at once, the stack's commits answer most questions about each member without another process.
+        if not members.origs:
+            history.beyond(ctx.clone, [pull.head for pull in members.pulls if pull.is_open], [tip])
 
     def present(self, pull: Pull) -> dict[int, Pull]:
         """Gives the members below it by number, bottom first."""
