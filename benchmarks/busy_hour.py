@@ -26,7 +26,7 @@ HOURLY = {"REST requests": 1250, "GraphQL points": 1250, "writes": 499}
 OTHERS = ("writes in the worst minute", "REST 304s", "GraphQL requests", "log downloads", "git requests")
 
 
-def measure(mode: str, checkout: Path, scale: float, folder: Path) -> bool:
+def measure(mode: str, checkout: Path, scale: float, trace: bool, folder: Path) -> bool:
     """Prints the bill, and returns whether all is well."""
     with Sandbox(folder / "github") as sandbox:
         hour, bill, webhooks = Hour(sandbox, scale), Bill(), 0
@@ -44,8 +44,10 @@ def measure(mode: str, checkout: Path, scale: float, folder: Path) -> bool:
         with contextlib.closing(host.bot):
             for second in range(HOUR):
                 webhooks += play(second)
-                while sandbox.requests:
-                    bill.add(sandbox.requests.pop(), second)
+                kinds = [bill.add(request, second) for request in sandbox.requests]
+                sandbox.requests.clear()
+                if trace and kinds:
+                    print(f"{second // 60}:{second % 60:02}", *kinds, sep="\n    ")
             runs, wrong, late = host.runs, list(hour.wrong_landings()), len(list(hour.untrue_statuses()))
             for second in range(HOUR, HOUR + SWEEP_AT + 60 if late else 0):  # the next sweep may mend them
                 play(second)
@@ -66,6 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--checkout", type=Path, default=Path(__file__).parent.parent, help="the mergebot to measure")
+    parser.add_argument("--trace", action="store_true", help="list each second's requests")
     parser.add_argument("modes", nargs="*", default=list(HOSTS))
     args, well = parser.parse_args(), True
     if unknown := set(args.modes) - HOSTS.keys():
@@ -74,7 +77,7 @@ def main() -> None:
         parser.error(f"{args.checkout} is no checkout of mergebot")
     for mode in args.modes:
         with tempfile.TemporaryDirectory() as folder:
-            well &= measure(mode, args.checkout.resolve(), args.scale, Path(folder))
+            well &= measure(mode, args.checkout.resolve(), args.scale, args.trace, Path(folder))
     sys.exit(not well)
 
 

@@ -71,8 +71,8 @@ class Bill:
         self._points: Counter[str] = Counter()
         self._writes: Counter[int] = Counter()  # by second
 
-    def add(self, request: Request, second: int) -> None:
-        """Each mutation of a batch counts as one write, and so does an edit, since GitHub does not say otherwise."""
+    def add(self, request: Request, second: int) -> str:
+        """Returns its kind. Each mutation of a batch counts as one write, and so does an edit."""
         if request.kind in ("query", "mutation"):
             document = _document(request.json["query"])
             points = document.points(request.json.get("variables") or {})
@@ -87,12 +87,13 @@ class Bill:
             self.totals["REST 304s" if request.status == 304 else "REST requests"] += 1
         else:
             self.totals["log downloads" if request.kind == "log" else "git requests"] += 1
-            return
+            return request.kind
         self._requests[kind] += 1
         self._writes[second] += writes
         self.totals["writes"] += writes
         minute = sum(self._writes[each] for each in range(second - 59, second + 1))
         self.totals["writes in the worst minute"] = max(self.totals["writes in the worst minute"], minute)
+        return kind
 
     def breakdown(self) -> Iterator[str]:
         yield f"{'requests':>9}{'points':>8}"

@@ -34,7 +34,7 @@ wakes = sa.Table(
     "mergebot_wakes",
     _tables,
     sa.Column("subject", sa.Text, primary_key=True),
-    sa.Column("kind", sa.Text, primary_key=True, index=True),  # a field of Wake
+    sa.Column("kind", sa.Text, primary_key=True, index=True),  # a field of Wake, or "statuses"
     sa.Column("value", sa.Text, primary_key=True),  # JSON: one member of that field
     sa.Column("stamp", sa.Text, nullable=False),  # new with each event, so a job can tell that one came meanwhile
     sa.Column("delivery", sa.Text),  # the id of the latest
@@ -63,11 +63,11 @@ outlooks = sa.Table(
     sa.Column("facts", sa.Text, nullable=False),  # JSON: an Outlook
     sa.Column("trunk_news_at", sa.Double, nullable=False, default=0),  # the last check event on trunk
 )
-status_writes = sa.Table(
-    "mergebot_status_writes",  # the status comments of the last hour
+allowances = sa.Table(
+    "mergebot_allowances",  # of status comments
     _tables,
-    sa.Column("installation", sa.BigInteger, nullable=False, index=True),
-    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("installation", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("full_at", sa.Double, nullable=False),
 )
 
 

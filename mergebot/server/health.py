@@ -4,9 +4,11 @@ A fault is trouble of the whole server. One repository's trouble is only a warni
 would interrupt all the others.
 """
 
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -14,7 +16,6 @@ from mergebot.errors import BadToken, Unavailable
 from mergebot.github.app import App
 from mergebot.server import database
 from mergebot.server.backlog import Backlog
-from mergebot.server.cache import Cache
 
 OVERDUE = 1200  # seconds; longer than a job may hang
 _FAILURES = 6  # in a row, which takes about six minutes
@@ -30,16 +31,18 @@ class Report:
 class Health:
     """Call `probe` every few seconds, for what `report` must not do at a stranger's request."""
 
-    def __init__(self, engine: sa.Engine, app: App, cache: Cache) -> None:
+    def __init__(self, engine: sa.Engine, app: App, cache: Path) -> None:
         self._engine, self._backlog, self._app, self._cache = engine, Backlog(engine), app, cache
         self._started_at = time.time()
         self._key_in_doubt = self._key_refused = self._cannot_store = False
+        self._has_cache = self._has_temporary_folder = True
 
     def doubt_key(self) -> None:
         """GitHub has refused a token. That may be one installation's trouble, so `probe` tries the key itself."""
         self._key_in_doubt = True
 
     def probe(self) -> None:
+        self._has_cache, self._has_temporary_folder = _takes_files(self._cache / "git"), _takes_files(None)
         try:
             database.try_writing(self._engine)
             self._cannot_store = False
@@ -61,8 +64,8 @@ class Health:
             pending, faults, warnings = self._backlog.pending(), *self._of_backlog()
         except sa.exc.SQLAlchemyError:
             return Report(None, ["The database is not answering."], [])
-        if self._cache.is_unusable:
-            warnings.append("The cache cannot be written, so a temporary folder is used. Check MERGEBOT_CACHE_DIR.")
+        if not self._has_cache:
+            warnings.append("The cache cannot be written, so each job fetches anew. Check MERGEBOT_CACHE_DIR.")
         return Report(pending, [*self._own_faults(is_stalled), *faults], warnings)
 
     def _own_faults(self, is_stalled: bool) -> Iterator[str]:
@@ -70,8 +73,8 @@ class Health:
             yield "The database cannot be written."
         if self._key_refused:
             yield "GitHub refuses the App's key. Check MERGEBOT_APP_ID, MERGEBOT_PRIVATE_KEY and this machine's clock."
-        if not self._cache.has_room():
-            yield "Neither the cache nor a temporary folder can be written. Check MERGEBOT_CACHE_DIR, and the disk."
+        if not self._has_temporary_folder:
+            yield "The folder for temporary files, which git needs, cannot be written. Check TMPDIR, and its disk."
         if is_stalled:
             yield "Work is waiting, and this server starts no job."
 
@@ -90,6 +93,18 @@ class Health:
         if paused := backlog.rate_limited():
             warnings.append(f"GitHub's rate limit has paused {_repositories(paused)}.")
         return faults, warnings
+
+
+def _takes_files(folder: Path | None) -> bool:
+    """None is the folder for temporary files."""
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"x")
+    except OSError:
+        return False
+    return True
 
 
 def _repositories(number: int) -> str:

@@ -24,6 +24,8 @@ APP = "app"
 SWEEP = Wake(sweep=True)
 _RETRY_PAUSES = (1, 4, 16, 64, 256, 900)  # seconds; the last is repeated
 _ROWS_PER_JOB = 100
+STATUSES_PER_JOB = 10
+_STATUSES = "statuses"  # the kind of a row for a pull request whose status comment was put off
 _KEY = (wakes.c.subject, wakes.c.kind, wakes.c.value)
 
 
@@ -50,12 +52,12 @@ class Taken:
         """Puts the rows together again; the reverse of `rows_for`."""
         fields: dict[str, Any] = {}
         for row in self.rows:
-            value = json.loads(row.value)
+            value, kind = json.loads(row.value), "threads" if row.kind == _STATUSES else row.kind
             if value is True:
-                fields[row.kind] = True
+                fields[kind] = True
             else:
                 member = tuple(value) if isinstance(value, list) else value
-                fields[row.kind] = fields.get(row.kind, frozenset()) | {member}
+                fields[kind] = fields.get(kind, frozenset()) | {member}
         return Wake(**fields)
 
     @property
@@ -83,6 +85,15 @@ class Inbox:
         with self._engine.begin() as db:
             put(db, rows_for(subject, wake, time.time() + _RETRY_PAUSES[0]))
 
+    def put_off_statuses(self, subject: str, numbers: Collection[int], seconds: float) -> None:
+        """Has these status comments written after that long. It delays all that were put off before, too."""
+        due_at = time.time() + seconds
+        rows = [row | {"kind": _STATUSES} for row in rows_for(subject, Wake(threads=frozenset(numbers)), due_at)]
+        with self._engine.begin() as db:
+            put(db, rows)
+            put_off = wakes.c.subject == subject, wakes.c.kind == _STATUSES, wakes.c.due_at < due_at
+            db.execute(wakes.update().where(*put_off).values(due_at=due_at, again_at=due_at))
+
     def sweep_everything(self) -> None:
         with self._engine.begin() as db:
             known = db.scalars(sa.select(wakes.c.subject).where(wakes.c.kind == "sweep")).all()
@@ -96,13 +107,16 @@ class Inbox:
     def take(self, subject: str) -> Taken:
         """Reads the subject's due rows for one job, those that may hold a command first.
 
-        Rows that have failed come last and apart, and threads one by one, so that one bad row cannot fail the others.
+        Rows that have failed come after those and apart, and threads one by one, so that one bad row cannot fail the
+        others. Status comments that were put off come last, a few at a time.
         """
         due = sa.select(wakes).where(wakes.c.subject == subject, wakes.c.due_at <= time.time())
-        commands_first = sa.case((wakes.c.kind == "threads", 0), else_=1)
+        order = wakes.c.kind == _STATUSES, wakes.c.failures, wakes.c.kind != "threads", wakes.c.due_at
         with self._engine.begin() as db:
-            rows = db.execute(due.order_by(wakes.c.failures, commands_first, wakes.c.due_at).limit(_ROWS_PER_JOB)).all()
+            rows = db.execute(due.order_by(*order).limit(_ROWS_PER_JOB)).all()
             rows = [row for row in rows if _go_together(rows[0], row)]
+            if rows and rows[0].kind == _STATUSES:
+                del rows[STATUSES_PER_JOB:]
             for row in sorted(row for row in rows if row.again_at is not None):
                 db.execute(wakes.update().where(*_unchanged(row)).values(again_at=None))
         return Taken(rows)
@@ -214,8 +228,8 @@ def _due_subjects_query() -> sa.Select[Any]:
 
 
 def _go_together(first: sa.Row[Any], other: sa.Row[Any]) -> bool:
-    if not first.failures:
-        return not other.failures
+    if not first.failures and first.kind != _STATUSES:
+        return not other.failures and other.kind != _STATUSES
     return other is first or bool(other.kind == first.kind != "threads")
 
 

@@ -1,30 +1,18 @@
-"""One job: takes a subject's due wake-ups, and runs the flows on them."""
+"""One job: takes a subject's due wake-ups, has their work done, and says when to try again if that fails."""
 
-import contextlib
-import copy
 import logging
 import time
-from collections.abc import Callable
 
 from mergebot.core.request import COMMAND_LIFETIME
-from mergebot.core.wake import Wake
 from mergebot.errors import ApiRefused, BadToken, MergebotError, Unavailable
-from mergebot.flows.context import Writer
 from mergebot.flows.dispatch.pieces import Unfinished
-from mergebot.flows.dispatch.recent import NEVER
-from mergebot.flows.dispatch.run import catch_up
 from mergebot.github.app import App
-from mergebot.github.client import Client
-from mergebot.github.overview import NoCommits
 from mergebot.server import logs
-from mergebot.server.cache import Cache
-from mergebot.server.config import Config
 from mergebot.server.directory import Directory, RepoEntry
 from mergebot.server.health import Health
-from mergebot.server.inbox import APP, SWEEP, Inbox, Taken, id_in, installation_subject
+from mergebot.server.inbox import APP, Inbox, Taken, id_in
 from mergebot.server.metrics import Metrics
-from mergebot.server.watch import Watch
-from mergebot.server.watchdog import Watchdog
+from mergebot.server.runs import Runs
 
 log = logging.getLogger(__name__)
 _QUIET_PER_ROUND = 15  # of one installation; by default 180 sweeps an hour, about a fifth of its quota
@@ -34,19 +22,16 @@ _RAREST_SWEEP = COMMAND_LIFETIME.total_seconds() / 2
 class Jobs:
     def __init__(
         self,
-        config: Config,
         app: App,
         inbox: Inbox,
         directory: Directory,
-        cache: Cache,
+        runs: Runs,
         metrics: Metrics,
         health: Health,
-        watch: Watch,
+        sweep_seconds: int,
     ) -> None:
-        self._app, self._inbox, self._directory, self._cache, self._metrics = app, inbox, directory, cache, metrics
-        self._health, self._watch = health, watch
-        self._sweep_seconds, self._public_url = config.sweep_seconds, config.public_url
-        self.callbacks: list[Callable[[Writer], None]] = [metrics.observe]
+        self._app, self._inbox, self._directory, self._runs = app, inbox, directory, runs
+        self._metrics, self._health, self._sweep_seconds = metrics, health, sweep_seconds
 
     def run(self, subject: str) -> None:
         """It may be killed anywhere: the wake-ups stay stored until all their work is done."""
@@ -88,7 +73,7 @@ class Jobs:
         installation = entry.installation if entry else id_in(subject)
         try:
             if entry:
-                return self._work_on_repository(subject, entry, taken)
+                return self._runs.run(subject, entry, taken)
             if taken.deliveries:  # its repositories or permissions changed
                 self._app.forget_token(installation)
             self._directory.set_repositories(installation, self._app.repositories(installation), now)
@@ -96,53 +81,6 @@ class Jobs:
             if isinstance(error, BadToken) or error.status == 404:
                 self._app.forget_token(installation)
             raise
-
-    def _work_on_repository(self, subject: str, entry: RepoEntry, taken: Taken) -> None:
-        client = copy.copy(self._app.client_for(entry.installation))  # with the same connections and quota
-        watchdog = Watchdog(client.token)
-
-        def work() -> None:
-            with self._cache.using(entry.repo) as environment, contextlib.suppress(NoCommits):
-                client.environment, client.token = environment, watchdog.token
-                self._catch_up(client, subject, entry, taken.wake, watchdog)
-
-        watchdog.run(work, lambda: taken.mixes_a_command or self._inbox.has_command_behind(taken))
-
-    def _catch_up(self, client: Client, subject: str, entry: RepoEntry, wake: Wake, watchdog: Watchdog) -> None:
-        began_at, known = time.time(), self._watch.outlook(subject)
-        if known:
-            wake |= Wake(threads=known.requests_on(wake.threads))
-        ctx = Writer(client, entry.repo, dashboard=self._public_url)
-        if ctx.overview.id != id_in(subject):
-            self._inbox.add(installation_subject(entry.installation), SWEEP)
-            raise Unavailable(f"Another repository has taken the name {entry.repo}. Looking for this one's new name.")
-        if ctx.overview.is_private:
-            self._directory.note_private(subject)
-        started, left = ctx.now(), None
-        try:
-            if wake.sweep:
-                catch_up(ctx, wake | Wake(all_waiting=True), entry.swept_at or NEVER)
-            else:
-                catch_up(ctx, wake)
-            left = frozenset[int]()
-        except Unfinished as error:  # those threads are tried again by themselves, so a sweep counts as complete
-            left = error.threads
-            raise
-        finally:
-            if not watchdog.is_over:  # or newer jobs know better
-                is_swept = wake.sweep and left is not None
-                settled = frozenset() if left is None else wake.threads - left
-                self._watch.note(subject, ctx, began_at, None if is_swept else settled)
-                if is_swept:
-                    self._directory.note_sweep(subject, started)
-                self._tell_listeners(ctx)
-
-    def _tell_listeners(self, ctx: Writer) -> None:
-        for callback in self.callbacks:
-            try:
-                callback(ctx)
-            except Exception:
-                log.exception("A listener for finished jobs failed.")
 
     def _next_sweep(self, entry: RepoEntry | None) -> float:
         """In a large installation, repositories with no event for a day take turns, or sweeps would eat the quota."""

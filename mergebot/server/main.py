@@ -17,6 +17,7 @@ from mergebot.errors import MergebotError
 from mergebot.git import clone
 from mergebot.github.app import App
 from mergebot.server import chores, database, logs, monitoring, pages, running_checks
+from mergebot.server.allowance import Allowance
 from mergebot.server.backlog import Backlog
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
@@ -26,6 +27,7 @@ from mergebot.server.inbox import Inbox
 from mergebot.server.intake import Intake
 from mergebot.server.jobs import Jobs
 from mergebot.server.metrics import Metrics
+from mergebot.server.runs import Runs
 from mergebot.server.scheduler import Scheduler
 from mergebot.server.services import Services
 from mergebot.server.watch import Watch
@@ -71,9 +73,11 @@ def application(environ: Mapping[str, str]) -> Starlette:
     engine = database.connect(config.database_url)
     inbox, directory = Inbox(engine), Directory(engine, config.environment.server)
     cache, metrics = Cache(config.environment, config.cache_bytes), Metrics(Backlog(engine), app)
-    health = Health(engine, app, cache)
-    jobs = Jobs(config, app, inbox, directory, cache, metrics, health, Watch(engine))
-    services = Services(config.environment, environ, directory.installed, app.client_for, jobs.callbacks.append)
+    health = Health(engine, app, config.environment.cache)
+    runs = Runs(app, inbox, directory, cache, Watch(engine), Allowance(engine), config.public_url)
+    runs.callbacks.append(metrics.observe)
+    jobs = Jobs(app, inbox, directory, runs, metrics, health, config.sweep_seconds)
+    services = Services(config.environment, environ, directory.installed, app.client_for, runs.callbacks.append)
     webhook = Webhook(config.webhook_secret, Intake(engine), metrics)
     scheduler = Scheduler(engine, inbox, jobs.run, config.workers)
     routes = [

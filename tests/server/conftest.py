@@ -7,6 +7,7 @@ import pytest
 from benchmarks import server_rig
 from mergebot.github.app import App
 from mergebot.server import database, deliveries
+from mergebot.server.allowance import Allowance
 from mergebot.server.backlog import Backlog
 from mergebot.server.cache import Cache
 from mergebot.server.config import Config
@@ -16,6 +17,7 @@ from mergebot.server.inbox import Inbox
 from mergebot.server.intake import Intake
 from mergebot.server.jobs import Jobs
 from mergebot.server.metrics import Metrics
+from mergebot.server.runs import Runs
 from mergebot.server.watch import Watch
 
 
@@ -35,6 +37,7 @@ def database_url(request, tmp_path):
     return f"sqlite:///{tmp_path}/server.db"
 
 
+ON_THE_CLOCK = "allowance backlog directory health inbox intake jobs running_checks runs watch watchdog"
 on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
 
@@ -50,24 +53,14 @@ class Worker:
         self.intake = Intake(self.engine)
         self.backlog = Backlog(self.engine)
         self.metrics = Metrics(self.backlog, self.app)
-        self.cache = cache = Cache(config.environment, config.cache_bytes)
-        self.health = Health(self.engine, self.app, cache)
-        self.jobs = Jobs(
-            config, self.app, self.inbox, self.directory, cache, self.metrics, self.health, Watch(self.engine)
-        )
+        cache, watch = Cache(config.environment, config.cache_bytes), Watch(self.engine)
+        self.health = Health(self.engine, self.app, config.environment.cache)
+        self.runs = Runs(self.app, self.inbox, self.directory, cache, watch, Allowance(self.engine), None)
+        self.runs.callbacks.append(self.metrics.observe)
+        self.jobs = Jobs(self.app, self.inbox, self.directory, self.runs, self.metrics, self.health, 300)
         self.skipped, ticks = 0, itertools.count(time.time(), 1e-5)
         clock = SimpleNamespace(time=lambda: next(ticks) + self.skipped, monotonic=lambda: self.skipped)
-        for module in (
-            "inbox",
-            "intake",
-            "running_checks",
-            "directory",
-            "jobs",
-            "watch",
-            "backlog",
-            "health",
-            "watchdog",
-        ):
+        for module in ON_THE_CLOCK.split():
             monkeypatch.setattr(f"mergebot.server.{module}.time", clock)
         monkeypatch.setattr("mergebot.github.client.BACKOFF", (0, 0, 0))
 

@@ -42,9 +42,9 @@ def test_an_event_that_comes_during_a_job_gets_another(world, worker):
         world.comment(pull, "@mergebot cancel")
         worker.hear()
 
-    worker.jobs.callbacks.append(lambda ctx: None if "cancel" in pull.comments[-1].body else cancel())
+    worker.runs.callbacks.append(lambda ctx: None if "cancel" in pull.comments[-1].body else cancel())
     worker.work()
-    worker.jobs.callbacks.pop()
+    worker.runs.callbacks.pop()
     assert "merging" in pull.label_names
     worker.work()
     assert "merging" not in pull.label_names
@@ -147,7 +147,7 @@ def test_results_on_trunk_are_read_only_for_a_request_that_awaits_them(world, wo
         world.finish("main", failing("test_old")), worker.hear()
 
     if while_it_is_read:
-        world.sandbox.after(f"checkRuns.*{world.sha()}", end_baseline)
+        world.sandbox.after("^mutation", end_baseline)
     world.finish(pull), worker.hear(), worker.work()
     assert not world.landed()
     if not while_it_is_read:
@@ -251,7 +251,7 @@ def test_an_event_hides_a_repository_at_once_but_an_old_one_never_shows_it(world
 def test_a_listing_does_not_undo_what_was_heard_while_it_was_read(world, worker):
     def go_private():
         world.repo.private = True
-        world.issue("A secret"), worker.hear()
+        world.pull(), worker.hear()
 
     world.sandbox.after("/installation/repositories", go_private)
     worker.hear([about_access(world)])
@@ -291,14 +291,14 @@ def test_quiet_repositories_of_a_large_installation_take_turns(world, worker, mo
     for n in range(3):
         Scenario(world.sandbox, f"acme/repo{n}")
     worker.start()
-    world.issue("A bug"), worker.settle()
+    world.pull(), worker.settle()
     assert [each for each in worker.work(after=301) if each.startswith("repo")] == [f"repo:{world.repo.id}"]
     worker.skipped += 301
     assert sum(each.startswith("repo") for each in worker.inbox.due_subjects()) == 4
 
 
 def test_a_listener_that_fails_does_not_fail_the_job(world, worker):
-    worker.jobs.callbacks.insert(0, lambda ctx: 1 / 0)
+    worker.runs.callbacks.insert(0, lambda ctx: 1 / 0)
     pull = ask(world, worker)
     worker.work()
     assert world.landed() == [pull] and worker.backlog.failing() == 0
@@ -333,8 +333,37 @@ def test_what_a_sweep_leaves_for_a_low_quota_is_done_later(world, worker):
     worker.stop_sweeping()
     assert world.landed() == [commanded] and not world.said(other)
     world.hub.quota = 5000
-    worker.work(after=2)
+    worker.work(after=301)
     assert "merge normally" in world.said(other)
+
+
+@on_both_databases
+def test_status_comments_beyond_the_allowance_are_written_later_and_hold_up_no_merge(world, worker, monkeypatch):
+    monkeypatch.setattr("mergebot.server.allowance.AT_ONCE", 2)
+    monkeypatch.setattr("mergebot.server.runs.STATUSES_PER_JOB", 2)
+    worker.stop_sweeping()
+    pulls = [world.pull() for _ in range(4)]
+    worker.settle()
+    urgent = ask(world, worker)
+    worker.settle(), worker.work(after=5)
+    assert world.landed() == [urgent] and sum(bool(world.said(pull)) for pull in pulls) == 2
+    worker.work(after=25), worker.work(after=25)
+    assert all("merge normally" in world.said(pull) for pull in pulls) and worker.backlog.pending() == 0
+
+
+def test_a_sweep_gives_way_to_a_command_and_its_status_comments_follow(world, worker):
+    *pulls, urgent = [world.pull() for _ in range(5)]
+    take_events(world.sandbox)
+
+    def command():
+        world.comment(urgent, MERGE), worker.hear()
+        worker.skipped += 1
+
+    written = []
+    world.sandbox.after("addComment", command)
+    world.sandbox.before("PUT .*/merge", lambda: written.extend(filter(world.said, [*pulls, urgent])))
+    worker.stop_sweeping(), worker.settle()
+    assert world.landed() == [urgent] and len(written) == 2 and all(map(world.said, pulls))
 
 
 def test_an_empty_repository_is_no_failure(world, worker):

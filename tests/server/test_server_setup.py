@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -103,6 +104,14 @@ def test_pruning_removes_the_old_then_the_least_used_and_nothing_in_use(tmp_path
         disk.cache.prune()
     assert [each for each in [*gone, *kept] if each.exists()] == kept and (tmp_path / "mine").exists()
     assert not list(tmp_path.rglob(".old-*"))
+
+
+def test_pruning_makes_room_on_a_full_disk(tmp_path, monkeypatch):
+    disk = Disk(tmp_path, limit=10**9)
+    least, most = disk.add("git", "least", 100_000, 9), disk.add("git", "most", 100_000, 1)
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=cache.ROOM - 50_000))
+    disk.cache.prune()
+    assert most.exists() and not least.exists()
 
 
 @pytest.mark.parametrize(("size", "stays"), [(10, True), (2000, False)])

@@ -69,26 +69,17 @@ def test_a_job_that_hangs_gives_way_to_a_command_writes_no_more_and_runs_again(w
     assert world.landed() == [other, hung] and worker.backlog.failing() == 0
 
 
-@pytest.mark.parametrize("trouble", ["unwritable", "full"])
-def test_a_merge_goes_on_without_the_cache(world, worker, tmp_path, monkeypatch, trouble):
-    cache, usage = tmp_path / "cache", shutil.disk_usage
+def test_an_unwritable_cache_is_a_warning_and_no_temporary_folder_a_fault(world, worker, tmp_path, monkeypatch):
+    cache = tmp_path / "cache"
+    shutil.rmtree(cache, ignore_errors=True), cache.touch()
+    [pull] = world.stack(1)
+    world.comment(pull, MERGE), worker.settle()
+    faults, warnings = said(worker)
+    assert world.landed() == [pull] and not faults and "MERGEBOT_CACHE_DIR" in warnings
     with monkeypatch.context() as patch:
-        if trouble == "full":
-            patch.setattr(
-                shutil, "disk_usage", lambda path: usage(path)._replace(free=0 if "cache" in path.parts else 10**9)
-            )
-        else:
-            shutil.rmtree(cache), cache.touch()
-        [pull] = world.stack(1)
-        world.comment(pull, MERGE), worker.settle()
-        assert world.landed() == [pull] and not list(cache.glob("**/*.pack"))
-        faults, warnings = said(worker)
-        assert not faults and "MERGEBOT_CACHE_DIR" in warnings
         patch.setattr("tempfile.tempdir", str(cache / "tmp"))
-        assert "Neither the cache nor a temporary folder" in said(worker)[0]
-    if trouble == "unwritable":
-        cache.unlink()
-    worker.work(after=301)
+        assert "TMPDIR" in said(worker)[0]
+    cache.unlink()
     assert said(worker) == ("", "")
 
 
@@ -115,7 +106,7 @@ def test_a_long_outage_is_a_fault_until_it_ends(world, worker, match, fault):
     assert said(worker) == ("", "")
 
 
-def test_overdue_events_are_a_fault_in_two_repositories_but_not_in_one_or_at_a_start(world, worker):
+def test_overdue_events_are_a_fault_in_two_repositories_but_not_in_one_or_at_a_start(world, worker, tmp_path):
     other = Scenario(world.sandbox, "acme/gadgets")
     worker.start(), ask(world, worker)
     worker.skipped += health.OVERDUE + 1
@@ -123,7 +114,7 @@ def test_overdue_events_are_a_fault_in_two_repositories_but_not_in_one_or_at_a_s
     ask(other, worker)
     worker.skipped += health.OVERDUE + 1
     assert said(worker) == ("Events are overdue in 2 repositories.", "")
-    assert not health.Health(worker.engine, worker.app, worker.cache).report(is_stalled=False).faults
+    assert not health.Health(worker.engine, worker.app, tmp_path).report(is_stalled=False).faults
     worker.settle()
     assert said(worker) == ("", "")
 
