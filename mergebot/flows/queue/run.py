@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from mergebot.core import message
 from mergebot.core.decision import Blocker, Outcome
@@ -20,11 +21,11 @@ from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
 from mergebot.flows.queue.plan import Candidate, CandidateState, Ids, Refusal
 from mergebot.flows.queue.results import CandidateResult
 from mergebot.flows.queue.state import QueuePosition, QueueState
-from mergebot.flows.queue.view import describe_position, land_check, queued_requests, queues_of
+from mergebot.flows.queue.view import Listing, describe_position, land_check, queued_requests, queues_of, read_listing
 from mergebot.git import history, push
 
 log = logging.getLogger(__name__)
-_ROUNDS = 200  # plans in one run; a landing takes two and a refusal one
+_ROUNDS = 200  # plans in one run; each landing or refusal takes one
 
 
 def run_queue(ctx: Writer) -> None:
@@ -32,13 +33,13 @@ def run_queue(ctx: Writer) -> None:
 
     A step that lands or refuses changes what the other candidates mean, so everything is then read again.
     """
-    confirmed: set[str] = set()  # candidates that the round before would have landed too
     for _ in range(_ROUNDS):
-        entries, branches = list(_entries(ctx)), candidates.existing(ctx)
+        listing = read_listing(ctx)
+        entries, branches = list(_entries(ctx, listing)), listing.branches
         queues = queues_of(ctx, entries, branches)
         land_checks = [] if ctx.settings.queue.always else [land_check(ctx, entry, branches) for entry in entries]
         with contextlib.suppress(push.Moved):
-            if not land_or_refuse(ctx, queues, land_checks, confirmed):
+            if not land_or_refuse(ctx, queues, land_checks):
                 drop_stale(ctx, queues, land_checks, branches)
                 positions = build_missing(ctx, queues, land_checks)
                 if positions is not None:
@@ -46,14 +47,13 @@ def run_queue(ctx: Writer) -> None:
                     for position in positions:
                         ctx.report.note(position.entry.number, describe_position(ctx, position))
                     return
-        confirmed = {queue.branches[queue.plan.land.branch].sha for queue in queues if queue.plan.land}
         ctx.refresh()
     raise Unavailable("The queue has not settled. The next run goes on with it.")
 
 
-def _entries(ctx: Writer) -> Iterator[QueueEntry]:
+def _entries(ctx: Writer, listing: Listing) -> Iterator[QueueEntry]:
     """Lists the requests that still stand. One that has ended or is refused is told so on the way."""
-    for request in queued_requests(ctx):
+    for request in queued_requests(ctx, listing):
         if request.restack and rebase_first.step(ctx, request):
             continue  # GitHub does not show the new heads yet
         decision = merge_command.check(ctx, request)
@@ -61,17 +61,11 @@ def _entries(ctx: Writer) -> Iterator[QueueEntry]:
             yield QueueEntry(request, decision, decision.stack)
 
 
-def land_or_refuse(
-    ctx: Writer, queues: Sequence[QueueState], land_checks: Sequence[QueuePosition], confirmed: set[str]
-) -> bool:
-    """Acts on the first candidate that has a final result, and says whether there was one.
-
-    A queue's candidate lands only once two rounds in a row have said so, the second on fresh reads.
-    """
+def land_or_refuse(ctx: Writer, queues: Sequence[QueueState], land_checks: Sequence[QueuePosition]) -> bool:
+    """Acts on the first candidate that has a final result, and says whether there was one."""
     for queue in queues:
         if queue.plan.land:
-            if queue.branches[queue.plan.land.branch].sha in confirmed and ctx.is_fresh:
-                _land(ctx, queue, queue.plan.land)
+            _confirm_and_land(ctx, queue, queue.plan.land)
             return True
         if queue.plan.refuse:
             for refusal in queue.plan.refuse:
@@ -150,6 +144,25 @@ def _publish(ctx: Writer, entry: QueueEntry, branch: CandidateBranch) -> bool:
         _refuse(ctx, entry, [merge_replies.rejected(branch.name, str(error))])
         return False
     return True
+
+
+def _confirm_and_land(ctx: Writer, queue: QueueState, candidate: Candidate) -> None:
+    """A candidate lands only if a second plan, on fresh reads, says so too. The requests behind it have no say."""
+    sha, entries = queue.branches[candidate.branch].sha, queue.of(candidate.requests)
+    branches = [queue.branches[name] for name in queue.tested]
+    own = Listing(
+        [entry.number for entry in entries],
+        [branch for branch in branches if history.contains(ctx.clone, sha, branch.sha)],
+    )
+    pulls = [pull for entry in entries for pull in entry.stack.pulls]
+    push.prepare(ctx.clone)
+    ctx.refresh(
+        partial(ctx.threads, [pull.number for pull in pulls]),
+        partial(ctx.runs, [*(pull.head for pull in pulls), *(branch.sha for branch in own.branches)]),
+    )
+    for again in queues_of(ctx, list(_entries(ctx, own)), own.branches):
+        if again.plan.land and again.branches[again.plan.land.branch].sha == sha and ctx.is_fresh:
+            _land(ctx, again, again.plan.land)
 
 
 def _land(ctx: Writer, queue: QueueState, candidate: Candidate) -> None:

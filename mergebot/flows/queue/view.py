@@ -1,12 +1,15 @@
 """Reads where each request stands in the queue. It writes nothing, so the pages and the CLI share it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from mergebot.core.commands.grammar import Merge
 from mergebot.core.decision import Outcome
 from mergebot.core.model import Pull, Thread
 from mergebot.core.request import Request, commands_on, needs_candidate
 from mergebot.flows.context import Reader
+from mergebot.flows.evaluate import read_ahead
 from mergebot.flows.evaluate.decide import evaluate
 from mergebot.flows.merge import lifecycle
 from mergebot.flows.queue import candidates, replies, results
@@ -26,11 +29,33 @@ def concerns_queue(ctx: Reader, thread: Thread | None) -> bool:
     return any(isinstance(command, Merge) and needs_candidate(command, ctx.settings) for command in commands)
 
 
-def queued_requests(ctx: Reader) -> Iterator[Request]:
-    """Lists the waiting requests that need a candidate."""
-    numbers = activity.labelled_pulls(ctx.api, ctx.settings.labels.merging)
-    pulls = [thread for thread in ctx.threads(numbers) if isinstance(thread, Pull) and concerns_queue(ctx, thread)]
-    ctx.runs([pull.head for pull in pulls])
+@dataclass
+class Listing:
+    labelled: Sequence[int] = ()  # the pull requests with the label `merging`
+    branches: Sequence[CandidateBranch] = ()
+
+
+def read_listing(ctx: Reader) -> Listing:
+    """Reads both lists in one request. They are not remembered, since this run may change them."""
+    found = Listing()
+
+    def read_labelled() -> None:
+        found.labelled = activity.labelled_pulls(ctx.api, ctx.settings.labels.merging)
+
+    def read_branches() -> None:
+        found.branches = candidates.existing(ctx)
+
+    ctx.api.together(read_labelled, read_branches)
+    return found
+
+
+def queued_requests(ctx: Reader, listing: Listing) -> Iterator[Request]:
+    """Lists the waiting requests that need a candidate, and reads in batches what judging them will need."""
+    tested = [branch.sha for branch in listing.branches]
+    ctx.read_ahead(partial(ctx.threads, listing.labelled), partial(ctx.runs, tested))
+    threads = ctx.threads(listing.labelled)
+    pulls = [thread for thread in threads if isinstance(thread, Pull) and concerns_queue(ctx, thread)]
+    read_ahead.for_pulls(ctx, [pull.number for pull in pulls])
     for pull in pulls:
         request = ctx.request_on(ctx.pull(pull.number))  # read again if the caller has answered on it meanwhile
         if request and needs_candidate(request.options, ctx.settings):
@@ -39,8 +64,9 @@ def queued_requests(ctx: Reader) -> Iterator[Request]:
 
 def view_queue(ctx: Reader) -> list[QueuePosition]:
     """Gives the position of every request that needs a candidate, front first."""
-    entries = [entry for request in queued_requests(ctx) if (entry := _entry_of(ctx, request))]
-    branches = candidates.existing(ctx)
+    listing = read_listing(ctx)
+    entries = [entry for request in queued_requests(ctx, listing) if (entry := _entry_of(ctx, request))]
+    branches = listing.branches
     positions = [position for queue in queues_of(ctx, entries, branches) for position in queue.positions()]
     placed = {position.entry.number for position in positions}
     return positions + [land_check(ctx, entry, branches) for entry in entries if entry.number not in placed]

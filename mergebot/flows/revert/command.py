@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 from mergebot.core import provenance
 from mergebot.core.commands.grammar import Revert
@@ -64,10 +65,12 @@ def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
     if not standing:
         _repeat(ctx, issued, trunk, landed[-1], above)
         return True
+    push.prepare(ctx.clone)
     every = ledger.in_order(ctx.clone, [*standing, *above])
     if late := _landed_since(ctx, issued, trunk, every):
         raise CommandFailed(replies.landed_since(late))
-    ctx.threads([each.pull for each in every])
+    numbers = [each.pull for each in every]
+    ctx.threads(numbers)
     top_first = [landed_commits.commits_of_landing(ctx, each) for each in reversed(every)]
     _check_protection(ctx, issued, command, trunk.name, top_first)
     top = _build(ctx, issued, command, trunk, top_first)
@@ -80,7 +83,7 @@ def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
     except push.PushRejected as error:
         raise CommandFailed(common.rejected(trunk.name, str(error))) from None
     log.info("reverted %s on %s", ", ".join(f"#{each.pull}" for each in reversed(every)), trunk.name)
-    ctx.refresh()  # whatever else this run does must see trunk as it is now
+    ctx.refresh(partial(ctx.threads, numbers))  # whatever else this run does must see trunk as it is now
     cleanup.finish(ctx, Trunk(trunk.name, top), issued.comment.url, issued)
     return True
 
