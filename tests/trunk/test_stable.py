@@ -43,3 +43,19 @@ def test_a_stable_branch_with_commits_of_its_own_is_left_alone(world, caplog):
     world.commit()
     world.sweep()
     assert world.sha("stable") == theirs and "has commits that trunk lacks" in caplog.text
+
+
+def test_jobs_are_read_only_for_a_commit_that_may_be_green(world):
+    world.branch("stable", world.settings("stable_branch: stable"))
+    mended = world.commit(ci=failing("test_x"))
+    world.commit(ci=RUNNING)
+    with world.requests() as sent:
+        world.sweep()
+    assert not any("checkRuns" in request.line for request in sent)
+    world.ci(mended), world.sweep()
+    assert world.sha("stable") == mended
+
+    world.settings("stable_branch: stable\nchecks: {unstable: [CI / mac]}")
+    good_enough = world.commit(ci={"test": PASSING, "mac": failing("test_x")})
+    world.sweep()
+    assert world.sha("stable") == good_enough

@@ -22,6 +22,16 @@ def is_green(runs: Sequence[Run], checks: Checks) -> bool:
     return tested and all(job.state in _FINE for job, _ in found) and not any(map(_owes_a_result, runs))
 
 
+def may_be_green(outlines: Sequence[Run], checks: Checks) -> bool:
+    """False only if `is_green` would be too. It needs no jobs, which cost far more to read than the list of runs."""
+    if checks.required or not outlines:
+        return bool(outlines)
+    aside = [*checks.ignored, *checks.unstable]
+    newest = {(run.app, run.workflow_id): run for run in sorted(outlines, key=lambda run: run.id)}
+    counted = [run for run in newest.values() if run.workflow and not covers_workflow(aside, run.workflow)]
+    return all(run.is_over and (run.state in _FINE or bool(aside)) for run in counted)
+
+
 def _owes_a_result(run: Run) -> bool:
     """It may still start jobs, or it ended badly in a way that none of its jobs shows."""
     unexplained = run.state not in _FINE and all(job.state in _FINE for job in run.jobs)

@@ -2,10 +2,12 @@
 
 import itertools
 import logging
+from functools import partial
 
 from mergebot.core.runs import current
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.trunk.green import is_green
+from mergebot.flows.merge.status import suites_of
+from mergebot.flows.trunk.green import is_green, may_be_green
 from mergebot.git import history, push
 from mergebot.github import branches, pulls
 
@@ -21,7 +23,8 @@ def advance(ctx: Writer) -> None:
         return
     if ctx.is_trunk(branch):
         return log.warning("stable_branch names the trunk %s, so it is left alone. Name another branch.", branch)
-    old = branches.tip(ctx.api, branch)
+    ctx.read_ahead(partial(_tip_of, ctx, branch), partial(_recent_commits, ctx, tip))
+    old = _tip_of(ctx, branch)
     new = None if old == tip else _newest_green(ctx, tip, old)
     if new is None:
         return
@@ -39,10 +42,21 @@ def advance(ctx: Writer) -> None:
         log.warning("GitHub would not move %s: %s Put the App on that rule's bypass list.", branch, error)
 
 
+def _tip_of(ctx: Reader, branch: str) -> str | None:
+    """`ctx.tip` would go on to give later steps the tip from before the push."""
+    return ctx.remember("stable tip", lambda: branches.tip(ctx.api, branch))
+
+
+def _recent_commits(ctx: Reader, tip: str) -> list[str]:
+    return ctx.remember(("first parents", tip), lambda: pulls.first_parents(ctx.api, tip, LOOK_BACK - 1))
+
+
 def _newest_green(ctx: Reader, tip: str, old: str | None) -> str | None:
-    newer = list(itertools.takewhile(lambda sha: sha != old, pulls.first_parents(ctx.api, tip, LOOK_BACK - 1)))
+    newer = list(itertools.takewhile(lambda sha: sha != old, _recent_commits(ctx, tip)))
     for start in range(0, len(newer), _BATCH):
-        shas = newer[start : start + _BATCH]
+        listed = suites_of(ctx, newer[start : start + _BATCH])
+        outlines = {sha: [suite.outline for suite in suites] for sha, suites in listed.items()}
+        shas = [sha for sha in listed if may_be_green(outlines[sha], ctx.settings.checks)]
         for sha, runs in zip(shas, ctx.runs(shas), strict=True):
             if is_green(current(runs, ctx.own), ctx.settings.checks):
                 return sha
