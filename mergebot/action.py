@@ -43,7 +43,8 @@ def run(environ: Mapping[str, str]) -> None:
     repo, wake = Repo(owner, name, environment.server), from_event(environ["GITHUB_EVENT_NAME"], payload)
     with contextlib.closing(Client(environment, environ["GITHUB_TOKEN"].strip)) as client, ThreadPoolExecutor() as pool:
         swept_at = pool.submit(activity.last_sweep, Api(client, repo), workflow)
-        ctx = Writer(client, repo, workflow=workflow, first_reads=first_reads(wake, looks_back=True))
+        reads = first_reads(wake, looks_back=True, may_be_a_command=environ["GITHUB_EVENT_NAME"] == "issue_comment")
+        ctx = Writer(client, repo, workflow=workflow, first_reads=reads)
         # This run may have displaced a pending one in the concurrency group, so it looks for that one's work too.
         catch_up(ctx, wake, swept_at.result() or NEVER)
     if wake.sweep and ctx.report.postponed:  # a sweep that succeeds is taken as complete

@@ -14,15 +14,26 @@ from mergebot.github.suites import state_of
 _JOB = "id databaseId name status conclusion startedAt completedAt url title summary text"
 _JOBS = Connection("checkRuns", _JOB, "filterBy: {checkType: LATEST}")
 _FAILED = Connection("checkRuns", _JOB, "filterBy: {checkType: ALL, conclusions: [FAILURE]}", 20, alias="failed")
-_RUNS_AT_ONCE = 50
+# Jobs are slow to read, and how many a run has shows only once some runs have been read.
+_FIRST_BATCH, _JOBS_AT_ONCE = 20, 600
 _MAY_BE_RERUN = (State.FAILED, State.CANCELLED)  # only then does the number of the attempt matter
 
 
 def runs_of(api: Api, suites: Sequence[Suite]) -> list[Run]:
     """Reads each suite's jobs, and where it may have been re-run, those that failed before."""
+    runs: list[Run] = []
+    size = _FIRST_BATCH
+    while batch := suites[len(runs) : len(runs) + size]:
+        runs += _read(api, batch)
+        jobs_each = max(1, sum(len(run.jobs) for run in runs) // len(runs))
+        size = max(_FIRST_BATCH // 2, _JOBS_AT_ONCE // jobs_each)
+    return runs
+
+
+def _read(api: Api, suites: Sequence[Suite]) -> list[Run]:
     with_earlier = any(suite.may_be_a_retry for suite in suites)
     fields = f"... on CheckSuite {{ id {_JOBS} {_FAILED if with_earlier else ''} }}"
-    nodes = api.nodes([str(suite.node_id) for suite in suites], fields, _RUNS_AT_ONCE, tolerate=["NOT_FOUND"])
+    nodes = api.nodes([str(suite.node_id) for suite in suites], fields, tolerate=["NOT_FOUND"])
     if None in nodes:
         raise Unavailable("A run was deleted while I was reading it.")
     latest = api.all_of_each(nodes, "CheckSuite", _JOBS)

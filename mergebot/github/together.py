@@ -15,7 +15,7 @@ from mergebot.github.client import Json
 
 Variable = tuple[str, Json]  # its GraphQL type, and its value
 Read = Callable[[], object]
-_ROUNDS = 4  # a read that needs more, such as a long list, goes on by itself
+_ROUNDS = 6  # a read that needs more, such as a long list, goes on by itself
 _MOST = 50  # queries in one request
 
 
@@ -34,8 +34,8 @@ class Query:
 
 
 class _Unanswered(Exception):
-    def __init__(self, query: Query) -> None:
-        self.query = query
+    def __init__(self, queries: Sequence[Query]) -> None:
+        self.queries = queries
 
 
 @dataclass
@@ -51,20 +51,24 @@ def answer_to(query: Query) -> Json:
     """Gives the answer that a shared request brought, or None if the query must be sent by itself."""
     answers = _answers.get()
     if answers and answers.is_collecting and query.key not in answers.by_key:
-        raise _Unanswered(query)
+        raise _Unanswered([query])
     return answers.by_key.get(query.key) if answers else None
 
 
 def run(reads: Sequence[Read], send: Callable[[Query], Json]) -> None:
     """Runs each read to its end. If a shared request fails, each sends its own, and so meets only its own error."""
-    answers = _Answers()
+    if (outer := _answers.get()) and outer.is_collecting:  # these are parts of a read that shares its requests
+        if queries := [query for read in reads for query in _next_queries(read)]:
+            raise _Unanswered(queries)
+        return
+    answers = _Answers(dict(outer.by_key) if outer else {})
     token = _answers.set(answers)
     try:
         for _ in range(_ROUNDS):
-            waiting = [(read, query) for read in reads if (query := _next_query(read))]
+            waiting = [(read, asked) for read in reads if (asked := _next_queries(read))]
             reads = [read for read, _ in waiting]
-            queries = list({query.key: query for _, query in waiting}.values())
-            if len(queries) < 2 or not _fetch(queries, send, answers):
+            queries = list({query.key: query for _, asked in waiting for query in asked}.values())
+            if len(reads) < 2 or not _fetch(queries, send, answers):
                 break
         answers.is_collecting = False
         for read in reads:
@@ -73,12 +77,12 @@ def run(reads: Sequence[Read], send: Callable[[Query], Json]) -> None:
         _answers.reset(token)
 
 
-def _next_query(read: Read) -> Query | None:
+def _next_queries(read: Read) -> Sequence[Query]:
     try:
         read()
     except _Unanswered as stop:
-        return stop.query
-    return None
+        return stop.queries
+    return ()
 
 
 def _fetch(queries: Sequence[Query], send: Callable[[Query], Json], answers: _Answers) -> bool:

@@ -41,14 +41,16 @@ class Work:
     running_at: datetime | None  # when the bot is last known to have been running
 
 
-def first_reads(wake: Wake, looks_back: bool = False) -> list[Callable[[Reader], object]]:
+def first_reads(
+    wake: Wake, looks_back: bool = False, may_be_a_command: bool = True
+) -> list[Callable[[Reader], object]]:
     """Lists what a run is sure to need, for the `Writer` to ask for with the overview."""
     reads: list[Callable[[Reader], object]] = []
     if len(wake.threads) <= _FEW:
         reads.append(lambda ctx: ctx.threads(sorted(wake.threads)))
     if len(wake.heads) <= _FEW:
         reads += [partial(_pulls_at, head=head) for head in sorted(wake.heads)]
-    if not wake.threads:  # a command does not wait for news of other pull requests
+    if not (wake.threads and may_be_a_command):  # a command does not wait for news of other pull requests
         reads.append(partial(changed.glances, label=Settings().labels.merging))  # a guess: few rename that label
         if looks_back:
             reads.append(recent.first_updated)
@@ -109,7 +111,7 @@ def do_work(ctx: Writer, work: Work, host: Host) -> None:
     if work.looks_back:
         pieces.do("status comments", lambda: outdated.extend(_outdated(ctx, work)))
     if waiting:
-        read_ahead.for_pulls(ctx, list(dict.fromkeys([*waiting, *outdated[:_FEW]])))
+        read_ahead.for_evaluations(ctx, list(dict.fromkeys([*waiting, *outdated[:_FEW]])))
     for number in waiting:
         pieces.do(number, partial(attend, number))
     if in_queue or work.wake.sweep:

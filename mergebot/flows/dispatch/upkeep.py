@@ -28,7 +28,7 @@ def keep_up(ctx: Writer, pieces: Pieces, attended: Sequence[int], others: Sequen
         if ctx.report.statuses_written >= room or ctx.client.quota_is_low or not host.may_go_on():
             return ctx.report.postpone(numbers[index:])
         if index % _AT_ONCE == 0:
-            pieces.do("reading ahead", partial(read_ahead.for_pulls, ctx, numbers[index : index + _AT_ONCE]))
+            read_ahead.for_evaluations(ctx, numbers[index : index + _AT_ONCE])
         before = ctx.report.statuses_written
         pieces.do(number, partial(_upkeep, ctx, number, unseen=number not in attended))
         if ctx.report.statuses_written > before:

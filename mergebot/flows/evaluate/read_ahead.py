@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from mergebot.core import description
-from mergebot.core.model import Pull
+from mergebot.core.model import Pull, State
 from mergebot.core.stack import MAX_DEPTH, Stack, is_ghstack
 from mergebot.flows.context import Reader
-from mergebot.flows.evaluate.decide import has_pulls_onto, may_be_squashed
+from mergebot.flows.evaluate.decide import has_pulls_onto, may_be_squashed, read_snapshot
 from mergebot.flows.stacks import discover
 from mergebot.github.together import Read
+
+_COMPARED_AT_ONCE = 3  # each brings a trunk commit's jobs into the request, and those are slow to read
 
 
 def for_pulls(ctx: Reader, numbers: Sequence[int], beside: Sequence[Callable[[list[Pull]], object]] = ()) -> None:
@@ -22,6 +24,26 @@ def for_pulls(ctx: Reader, numbers: Sequence[int], beside: Sequence[Callable[[li
     if pulls:
         with ctx.meanwhile(partial(discover.fetch_ahead, ctx, tops, pulls), *(partial(read, pulls) for read in beside)):
             ctx.read_ahead(*_reads_for(ctx, pulls))
+
+
+def for_evaluations(ctx: Reader, numbers: Sequence[int]) -> None:
+    """Adds to `for_pulls` the comparisons with trunk, which share their requests if there are several."""
+    for_pulls(ctx, numbers)
+    pulls = [pull for pull in _likely_stacks(ctx, numbers, only_read=True) if pull.number in numbers]
+    red: list[Pull] = []
+    ctx.read_ahead(lambda: red.extend([pull for pull in pulls if _has_failures(ctx, pull)]))
+    for start in range(0, len(red) - 1, _COMPARED_AT_ONCE):
+        ctx.read_ahead(*(partial(_snapshot, ctx, pull) for pull in red[start : start + _COMPARED_AT_ONCE]))
+
+
+def _has_failures(ctx: Reader, pull: Pull) -> bool:
+    return any(job.state is State.FAILED for run in ctx.runs([pull.head])[0] for job in run.jobs)
+
+
+def _snapshot(ctx: Reader, pull: Pull) -> None:
+    stack = discover.discover(ctx, pull)
+    if isinstance(stack, Stack) and not ctx.settings_error:
+        read_snapshot(ctx, stack, ctx.request_on(pull))
 
 
 def _likely_stacks(ctx: Reader, numbers: Sequence[int], only_read: bool = False) -> list[Pull]:
