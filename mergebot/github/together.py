@@ -33,7 +33,9 @@ class Query:
         return json.dumps([self.fields, self.variables])
 
 
-class _Unanswered(Exception):
+class _Unanswered(BaseException):
+    """Stops a read. It is no error, so it must pass every `except Exception` on its way."""
+
     def __init__(self, queries: Sequence[Query]) -> None:
         self.queries = queries
 

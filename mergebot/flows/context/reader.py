@@ -241,7 +241,7 @@ def _may_fail(read: Read) -> Read:
     def attempt() -> None:
         try:
             read()
-        except MergebotError as error:
+        except Exception as error:  # a fault in the code too, since one pull request may be its only cause
             if isinstance(error, BadToken) or (isinstance(error, Unavailable) and error.retry_after):
                 raise  # it holds for every read
             log.info("Could not read ahead: %s", error)

@@ -42,13 +42,13 @@ class StatusComment:
     seen: Seen | None
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Recent:
     since: datetime  # from when a run takes up unfinished work
+    reported: dict[int, str]  # the heads that this run's events are about
     commanded: list[int] = field(default_factory=list)  # threads that may hold something to answer
     statuses: dict[int, StatusComment] = field(default_factory=dict)  # those written lately, by pull request
     updated: dict[int, UpdatedPull] = field(default_factory=dict)
-    reported: dict[int, str] = field(default_factory=dict)  # the heads that this run's events are about
     is_busy: bool = False  # so status comments show news, and not every step of CI's progress
     room_for_statuses: int = _STATUSES_A_MINUTE
     trouble: str | None = None  # why something was not read
@@ -73,7 +73,7 @@ def first_updated(ctx: Reader) -> Json:
 def look(ctx: Reader, wake: Wake, swept_at: datetime, reported: dict[int, str]) -> Recent:
     """After an outage a sweep looks further back than a day, only to say which commands lapsed."""
     since = max(swept_at - _OVERLAP, ctx.now() - COMMAND_LIFETIME)
-    found = Recent(since=since, reported=reported)
+    found = Recent(since, reported)
     oldest = max(swept_at - _OVERLAP, ctx.now() - unheard.OLDEST) if wake.sweep else since
     start = since - min(ctx.settings.checks.patience, COMMAND_LIFETIME) if wake.sweep else since
     with ctx.meanwhile(lambda: first_updated(ctx)):

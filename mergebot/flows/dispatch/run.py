@@ -24,6 +24,7 @@ from mergebot.flows.revert import command as revert_command
 from mergebot.flows.trunk import stable_branch
 from mergebot.github import activity
 
+FirstRead = Callable[[Reader], object]
 _ON_ITS_OWN = Host()
 _FEW = 5  # threads or heads that share the first request, and status comments that share the waiting requests' reads
 
@@ -41,11 +42,9 @@ class Work:
     running_at: datetime | None  # when the bot is last known to have been running
 
 
-def first_reads(
-    wake: Wake, looks_back: bool = False, may_be_a_command: bool = True
-) -> list[Callable[[Reader], object]]:
+def first_reads(wake: Wake, looks_back: bool = False, may_be_a_command: bool = True) -> list[FirstRead]:
     """Lists what a run is sure to need, for the `Writer` to ask for with the overview."""
-    reads: list[Callable[[Reader], object]] = []
+    reads: list[FirstRead] = []
     if len(wake.threads) <= _FEW:
         reads.append(lambda ctx: ctx.threads(sorted(wake.threads)))
     if len(wake.heads) <= _FEW:
@@ -71,7 +70,7 @@ def find_work(ctx: Reader, wake: Wake, swept_at: datetime | None) -> Work:
     at_heads = {head: _pulls_at(ctx, head) for head in sorted(wake.heads)}
     reported = {number: sha for (sha, _), numbers in at_heads.items() for number in numbers}
     with ctx.meanwhile(lambda: merge_command.read_ahead_for_commands(ctx, sorted(wake.threads)[:_FEW])):
-        news = recent.look(ctx, wake, swept_at, reported) if swept_at else Recent(since=ctx.now())
+        news = recent.look(ctx, wake, swept_at, reported) if swept_at else Recent(ctx.now(), reported)
     pushed = {branch for branch in wake.branches if ctx.is_trunk(branch)}
     trunks = pushed | {ctx.overview.default_branch} if wake.sweep else pushed
     on_trunk = _named_on_trunk(ctx, trunks, news.since if swept_at else None)
@@ -111,14 +110,14 @@ def do_work(ctx: Writer, work: Work, host: Host) -> None:
     if work.looks_back:
         pieces.do("status comments", lambda: outdated.extend(_outdated(ctx, work)))
     if waiting:
-        read_ahead.for_evaluations(ctx, list(dict.fromkeys([*waiting, *outdated[:_FEW]])))
+        read_ahead.for_evaluations(ctx, list(dict.fromkeys([*waiting, *outdated[:_FEW]])), work.news.heads)
     for number in waiting:
         pieces.do(number, partial(attend, number))
     if in_queue or work.wake.sweep:
         pieces.do("the queue", partial(run_queue, ctx))
     if (work.trunk_may_have_news or work.looks_back) and ctx.settings.stable_branch:
         pieces.do("the stable branch", partial(stable_branch.advance, ctx))
-    upkeep.keep_up(ctx, pieces, [*work.urgent, *waiting], outdated, work.news.room_for_statuses, host)
+    upkeep.keep_up(ctx, pieces, [*work.urgent, *waiting], outdated, work.news, host)
     pieces.raise_if_any_left()
 
 

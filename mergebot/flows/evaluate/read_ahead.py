@@ -1,6 +1,6 @@
 """Reads in a few large requests what evaluations would otherwise ask for bit by bit. It decides nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from mergebot.core import description
@@ -8,6 +8,7 @@ from mergebot.core.model import Pull, State
 from mergebot.core.stack import MAX_DEPTH, Stack, is_ghstack
 from mergebot.flows.context import Reader
 from mergebot.flows.evaluate.decide import has_pulls_onto, may_be_squashed, read_snapshot
+from mergebot.flows.evidence import gather
 from mergebot.flows.stacks import discover
 from mergebot.github.together import Read
 
@@ -16,18 +17,19 @@ _COMPARED_AT_ONCE = 3  # each brings a trunk commit's jobs into the request, and
 
 def for_pulls(ctx: Reader, numbers: Sequence[int], beside: Sequence[Callable[[list[Pull]], object]] = ()) -> None:
     """Reads for these pull requests and their stacks. git fetches meanwhile, and `beside` runs on the stacks."""
-    ctx.read_ahead(lambda: _likely_stacks(ctx, numbers))
-    if not all(map(ctx.has_read, numbers)):  # one of them cannot be read, and each will be tried by itself
-        return
+    ctx.read_ahead(partial(_likely_stacks, ctx, numbers))
     pulls = _likely_stacks(ctx, numbers, only_read=True)
-    tops = [pull for pull in pulls if pull.number in numbers]
-    if pulls:
+    if tops := [pull for pull in pulls if pull.number in numbers]:
         with ctx.meanwhile(partial(discover.fetch_ahead, ctx, tops, pulls), *(partial(read, pulls) for read in beside)):
-            ctx.read_ahead(*_reads_for(ctx, pulls))
+            ctx.read_ahead(partial(ctx.runs, [pull.head for pull in pulls]), *_small_reads(ctx, pulls))
 
 
-def for_evaluations(ctx: Reader, numbers: Sequence[int]) -> None:
-    """Adds to `for_pulls` the comparisons with trunk, which share their requests if there are several."""
+def for_evaluations(ctx: Reader, numbers: Sequence[int], known_heads: Mapping[int, str]) -> None:
+    """As `for_pulls`, with the comparisons with trunk. It takes fewer requests and more time."""
+    ctx.read_ahead(
+        partial(ctx.runs, [known_heads[number] for number in numbers if number in known_heads]),
+        lambda: ctx.read_ahead(*_small_reads(ctx, _likely_stacks(ctx, numbers))),
+    )
     for_pulls(ctx, numbers)
     pulls = [pull for pull in _likely_stacks(ctx, numbers, only_read=True) if pull.number in numbers]
     red: list[Pull] = []
@@ -71,9 +73,10 @@ def refresh_for(ctx: Reader, stack: Stack, requester: str) -> None:
     )
 
 
-def _reads_for(ctx: Reader, pulls: Sequence[Pull]) -> list[Read]:
-    heads = [pull.head for pull in pulls]
-    return [partial(ctx.runs, heads), partial(ctx.roles, _people(pulls)), *_reads_for_a_squash(ctx, pulls)]
+def _small_reads(ctx: Reader, pulls: Sequence[Pull]) -> list[Read]:
+    if not pulls:
+        return []
+    return [partial(ctx.roles, _people(pulls)), partial(gather.unstable, ctx), *_reads_for_a_squash(ctx, pulls)]
 
 
 def _reads_for_a_squash(ctx: Reader, pulls: Sequence[Pull]) -> list[Read]:

@@ -59,7 +59,7 @@ def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iter
         ctx.read_ahead(
             lambda: job_logs.read_details(ctx, ended[:MAX_LOGS]),
             lambda: _issues(ctx, "DISABLED", DISABLED_LABEL),
-            lambda: _issues(ctx, "UNSTABLE", UNSTABLE_LABEL),
+            lambda: unstable(ctx),
             lambda: ctx.suites(baselines),
         )
     found = job_logs.read(ctx, ended[:MAX_LOGS])
@@ -72,7 +72,7 @@ def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iter
         plan_of=subject.plan_of,
         logs=found,
         disabled=_disabled(ctx, subject) if tests_failed else (),
-        unstable=_issues(ctx, "UNSTABLE", UNSTABLE_LABEL) if troubled else (),
+        unstable=unstable(ctx) if troubled else (),
         waives=functools.partial(request.waives, subject.pull) if request else lambda job: False,
     )
     comparisons = [_Comparison(ctx, subject, run, facts) for run in subject.runs]
@@ -183,6 +183,10 @@ def _held(ctx: Reader, subject: Subject, run: Run) -> str:
     tip = trunk_search.tip_at(ctx, subject.trunk, subject.tip, run.created_at) if run.created_at >= since else None
     on_trunk = tip and history.contains(ctx.clone, subject.tip, tip) and history.contains(ctx.clone, tip, base)
     return tip if tip and on_trunk else base
+
+
+def unstable(ctx: Reader) -> list[Notice]:
+    return _issues(ctx, "UNSTABLE", UNSTABLE_LABEL)
 
 
 def _disabled(ctx: Reader, subject: Subject) -> list[Notice]:

@@ -34,6 +34,7 @@ from mergebot.flows.merge.landing import Landed, Rejected, Retry, land
 from mergebot.flows.stacks import push_history
 from mergebot.flows.stacks.discover import discover
 from mergebot.gate.basics import not_allowed
+from mergebot.git import push
 from mergebot.github import checks
 
 log = logging.getLogger(__name__)
@@ -110,6 +111,8 @@ def advance(ctx: Writer, request: Request, tested: bool = False) -> None:
             return
         before = decision.stack
         request = replace(request, pins=request.pins or pins_of(before))
+        if not decision.squash:
+            push.prepare(ctx.clone)  # git greets GitHub while the last read is under way
         read_ahead.refresh_for(ctx, before, request.issued.by)
         if not still_stands(ctx, request):
             return
