@@ -42,7 +42,8 @@ _NETWORK = re.compile(
 # These also end the connection, so git names them together with the network.
 _DISK = re.compile(
     "^(?!remote: ).*(No space left|quota exceeded|Permission denied|Read-only file|Input/output error|File too large"
-    "|corrupt|inflate|bad (tree )?object|unable to (read|unpack)|unresolved delta|object directory)",
+    "|corrupt|inflate|bad (tree )?object|unable to (read|unpack)|unresolved delta|object directory"
+    "|Could not read [0-9a-f]{40}|did not send all necessary objects)",
     re.M,
 )
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from mergebot.core import message, provenance, reverts
 from mergebot.core.model import EventKind, Pull, Repo
-from mergebot.core.stack import Commit, Landing
+from mergebot.core.stack import Commit, Landing, is_ghstack
 from mergebot.git import graph, history, undoing
 from mergebot.git.clone import Clone
 
@@ -39,19 +39,22 @@ def _reach_before(clone: Clone, tip: str, pulls: Sequence[Mergeable]) -> None:
     clone.fetch([tip])
     if not clone.boundary:
         return
-    fresh = [
-        pull for pull in pulls if isinstance(pull, Pull) and pull.is_open and not pull.events_of(EventKind.REOPENED)
-    ]
-    heads = [next((event.before for event in pull.events_of(EventKind.FORCE_PUSHED)), pull.head) for pull in fresh]
-    if len(fresh) < len(pulls) or None in heads:
+    provable = [pull for pull in pulls if isinstance(pull, Pull) and _keeps_its_first_head(pull)]
+    heads = [next((event.before for event in pull.events_of(EventKind.FORCE_PUSHED)), pull.head) for pull in provable]
+    if len(provable) < len(pulls) or None in heads:
         return clone.deepen(whole=True)
     # This also covers a first head that reached trunk under another pull request.
-    graph.reach_back_to(clone, min(pull.created_at for pull in fresh))
+    graph.reach_back_to(clone, min(pull.created_at for pull in provable))
     if clone.boundary:
         there = clone.fetch_surviving(filter(None, heads))
         own = {commit.sha for commit in history.beyond(clone, there, [tip])}  # each descends from all that is left out
         if not own.issuperset(heads):
             clone.deepen(whole=True)
+
+
+def _keeps_its_first_head(pull: Pull) -> bool:
+    """After a landing, a branch may have been fast-forwarded to trunk. A ghstack head never reaches trunk."""
+    return is_ghstack(pull) or (pull.is_open and not pull.events_of(EventKind.REOPENED))
 
 
 def landings(clone: Clone, repo: Repo, tip: str, pulls: Sequence[Mergeable]) -> dict[int, list[Landing]]:

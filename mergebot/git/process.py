@@ -161,6 +161,7 @@ class Git:
             _kill(self._running)
 
     def close(self) -> None:
+        self.stop()
         self.hang_up()
         for process in self._begun:
             _end(process)

@@ -52,18 +52,40 @@ def advance(clone: Clone, branch: str, old: str, new: str) -> None:
         raise ValueError(f"{new} does not descend from {old}")
     moves = [Move(f"refs/heads/{branch}", old, new)]
     with clone.lock:
-        if prepared := clone.cache(_Prepared):
-            done = clone.send(prepared.pop(), _commands(moves))
-            # Its list of refs may be older than `old`, or may never have come. Either way it has sent nothing.
-            if f"{old} {moves[0].ref}" in done.stdout.split("\n"):
-                return _check(clone, moves, done)
+        prepared = clone.cache(_Prepared)
+        connection = prepared.pop() if prepared else None
+    # Its list of refs may be older than `old`, or may never have come.
+    if connection and (_listed(connection) or {}).get(moves[0].ref) == old:
+        _check(clone, moves, clone.send(connection, _commands(moves)))
+    else:
         push(clone, moves)
 
 
 def push(clone: Clone, moves: Sequence[Move]) -> None:
     """All or nothing. Raises Moved, PushRejected, or GitError, after which it may or may not have happened."""
-    commands = _commands(moves)
-    _check(clone, moves, clone.send(clone.connect(), commands))
+    connection = clone.connect()
+    listed = _listed(connection)
+    if listed is None:
+        return _check(clone, moves, clone.send(connection, ""))
+    # The helper checks this too, but gives no reason when it has nothing to send. GitHub checks it a last time.
+    left = [move for move in moves if move.new is None or listed.get(move.ref) != move.new]
+    is_stale = any(listed.get(move.ref) != move.old for move in left)
+    done = clone.send(connection, _commands(left) if left and not is_stale else "\n")
+    if is_stale:
+        raise Moved("The branch moved during the push.")
+    _check(clone, left, done)
+
+
+def _listed(connection: Process) -> dict[str, str] | None:
+    """Reads where GitHub's refs are. None if the helper ends first."""
+    assert connection.stdout
+    refs: dict[str, str] = {}
+    while line := connection.stdout.readline().decode(errors="surrogateescape"):
+        if line == "\n":
+            return refs
+        sha, _, ref = line.removesuffix("\n").partition(" ")
+        refs[ref] = sha
+    return None
 
 
 def _commands(moves: Sequence[Move]) -> str:
@@ -88,8 +110,6 @@ def _check(clone: Clone, moves: Sequence[Move], done: CompletedProcess[str]) -> 
     said = [line.strip() for line in re.findall(r"^remote: (.*\S.*)$", done.stderr, re.M)]
     words = one_line(" ".join(dict.fromkeys(said + reasons)), 1500)
     raced = re.search("stale info|fetch first|cannot lock ref|failed to update ref|incorrect old value", words)
-    # Of several refs, git checks each lease before it sends anything, and names a broken one only in these words.
-    raced = raced or re.search("^error: atomic push failed for ref", done.stderr, re.M)
     if raced and "exists; cannot create" not in words:  # a branch `a` rules out `a/b`, however often it is tried
         raise Moved("The branch moved during the push.")
     denied = "returned error: 403" in done.stderr

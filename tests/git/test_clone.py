@@ -171,7 +171,19 @@ def test_a_prepared_push_is_still_a_compare_and_swap(world, open_clone, trunk_mo
     other = world.commit() if trunk_moves == "after" else None
     with world.requests() as sent, pytest.raises(push.Moved) if other else contextlib.nullcontext():
         push.advance(clone, "main", tip, made)
-    assert world.sha() == (other or made) and (len(sent) == 1 or trunk_moves == "before the push is built")
+    assert world.sha() == (other or made) and len(sent) == 1 + (trunk_moves == "before the push is built")
+
+
+def test_a_push_that_has_nothing_to_send_tells_done_from_moved(world, open_clone):
+    clone, old, tip = open_clone(), world.sha(), world.commit()
+    clone.fetch(trunk=tip)
+    push.push(clone, [push.Move("refs/heads/main", old, tip)])
+    created = push.Move("refs/heads/new", None, tip)
+    for stale in push.Move("refs/heads/main", None, old), push.Move("refs/heads/gone", old, None):
+        for moves in [stale], [created, stale]:
+            with pytest.raises(push.Moved):
+                push.push(clone, moves)
+    assert clone.branches() == {"main": tip}
 
 
 def test_a_commit_is_the_one_that_commit_tree_makes(world, open_clone):
@@ -192,3 +204,10 @@ def test_a_commit_is_the_one_that_commit_tree_makes(world, open_clone):
         made = build.commit(clone, tree, [tip], text, Person(name, "ann@example.com"), NOW)
         assert made == expected.decode().strip()
         assert history.commit(clone, made) == history.log(clone, "-1", made)[0]
+
+
+def test_a_conflict_counts_though_a_later_change_of_the_stack_takes_the_line_back(world):
+    world.commit({"a": "old\n"})
+    stack = world.stack({"Zero": {"z": "1\n"}, "Edit": {"a": "ours\n"}, "Back": {"a": "old\n"}, "Top": {"b": "1\n"}})
+    world.commit({"a": "theirs\n"})
+    assert "#2: It conflicts" in world.say(stack[-1], MERGE) and not world.landed()

@@ -79,7 +79,7 @@ def test_every_answer_is_that_of_git_with_the_whole_history(world, tmp_path, mon
             assert clone._renewals == 2  # no answer came from mending
 
 
-def bury(world, count=8):
+def bury(world, count):
     for _ in range(count):
         world.commit()
     shutil.rmtree(world.runner.folder / "cache", ignore_errors=True)
@@ -89,7 +89,7 @@ def test_a_landing_fetches_no_old_history(world, monkeypatch):
     monkeypatch.setattr(clones, "DEPTHS", (6, 6))
     bury(world, 10)
     low, top = world.stack(2)
-    world.commit()
+    world.say(low, MERGE), bury(world, 1)
     world.say(top, MERGE)
     [path] = world.runner.folder.rglob("widgets.git")
     with contextlib.closing(Clone(path, "", str)) as clone:
@@ -113,3 +113,10 @@ def test_a_landing_below_the_boundary_still_counts_after_a_rebase(world, monkeyp
     pulls.move(world.repo, world.hub.account("carol"), {"main": tip})
     world.rebase(pull), world.ci(pull), bury(world, 0)
     assert "revert" in world.say(pull, MERGE) and "a" not in world.files()
+
+
+def test_a_lower_one_that_landed_below_the_boundary_is_skipped(world, monkeypatch):
+    monkeypatch.setattr(clones, "DEPTHS", (3, 2))
+    low, top = world.stack(2)
+    world.say(low, MERGE), bury(world, 8)
+    assert "Landed" in world.say(top, MERGE) and world.landed() == [low, top]
