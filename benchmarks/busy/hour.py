@@ -12,6 +12,7 @@ from mergebot.sandbox.model import Pull, Suite
 
 HOUR = 3600
 LAST_PUSH, LAST_JOB = 45 * 60, 57 * 60  # seconds into the hour
+CI_STARTS = 4  # seconds after a push to a pull request
 JOBS = {"lint": 10, "docs": 20, "windows": 20, "inductor": 40, "pull": 110}  # by workflow
 BROKEN = {("windows", 3), ("inductor", 5), ("inductor", 21), ("pull", 17), ("pull", 64)}  # on trunk, all hour
 SLOWEST = ("pull", 109)
@@ -120,10 +121,10 @@ class Hour:
         def push() -> None:
             make = (lambda **options: world.stack(1, **options)[0]) if is_ghstack else world.pull
             change.pull = make(ci=None, approved=False)
-            self._test_change(change)
 
         self.changes.append(change)
         self._steps[at].append(push)
+        self._steps[at + CI_STARTS].append(partial(self._test_change, change))
         self._steps[at + (30 if change.asks else 300)].append(lambda: world.approve(change.pull))
         if change.asks:
             self._steps[at + 60].append(lambda: world.comment(change.pull, "@mergebot merge"))
@@ -131,9 +132,8 @@ class Hour:
     def _push_again(self, change: Change) -> None:
         self.world.amend(change.pull, ci=None)
         for run in change.runs:
-            if not run.conclusion:
-                checks.cancel(run)
-        self._test_change(change)
+            self._steps[self._now + CI_STARTS].append(partial(_cancel, run))
+        self._steps[self._now + CI_STARTS].append(partial(self._test_change, change))
 
     def _test_change(self, change: Change) -> None:
         results = {job: failing(_test(job, "trunk")) for job in BROKEN}
@@ -191,6 +191,11 @@ class Hour:
                 yield f"#{change.pull.number} has {len(found)} status comments"
             elif missing := [fact for fact in facts if fact not in found[0]]:
                 yield f"#{change.pull.number}'s status comment lacks {missing}: {found[0].splitlines()[0]}"
+
+
+def _cancel(run: Suite) -> None:
+    if not run.conclusion:
+        checks.cancel(run)
 
 
 def _end(run: Suite) -> None:

@@ -64,9 +64,9 @@ outlooks = sa.Table(
     sa.Column("trunk_news_at", sa.Double, nullable=False, default=0),  # the last check event on trunk
 )
 allowances = sa.Table(
-    "mergebot_allowances",  # of status comments
+    "mergebot_allowances",
     _tables,
-    sa.Column("installation", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("subject", sa.Text, primary_key=True),
     sa.Column("full_at", sa.Double, nullable=False),
 )
 

@@ -47,6 +47,8 @@ class Delivery:
     wake: Wake = field(default_factory=Wake)
     check: CheckEvent | None = None
     changes_access: bool = False  # which repositories the App has, or their names or privacy
+    is_plain: bool = False  # it is about a pull request, and holds no command
+    new_head: str | None = None  # of that pull request
 
 
 def status_key(context: str) -> str:
@@ -63,9 +65,17 @@ def read(id_: str, event: str, payload: Any) -> Delivery | None:
             return None
         repo = _repo(payload["repository"]) if wake or "repository" in payload else None
         check = _check_event(event, payload, min(wake.heads)[0]) if wake.heads else None
-        return Delivery(id_, installation, repo, wake, check, changes_access)
+        is_new = event == "pull_request" and payload["action"] in ("opened", "reopened", "synchronize") and wake.threads
+        new_head = _short_ascii(payload["pull_request"]["head"]["sha"]) if is_new else None
+        return Delivery(id_, installation, repo, wake, check, changes_access, _is_plain(event, payload), new_head)
     except (KeyError, TypeError, ValueError, AttributeError):
         return None
+
+
+def _is_plain(event: str, payload: Any) -> bool:
+    if event == "pull_request_review":
+        return payload["action"] == "submitted" and "@" not in (payload["review"].get("body") or "")
+    return event in ("pull_request", "pull_request_review_thread")
 
 
 def _valid_id(value: object) -> int:

@@ -24,8 +24,8 @@ APP = "app"
 SWEEP = Wake(sweep=True)
 _RETRY_PAUSES = (1, 4, 16, 64, 256, 900)  # seconds; the last is repeated
 _ROWS_PER_JOB = 100
-STATUSES_PER_JOB = 10
-_STATUSES = "statuses"  # the kind of a row for a pull request whose status comment was put off
+_STATUSES_PER_JOB = 30
+_STATUSES = "statuses"  # the kind of a row for a pull request that can wait: see `relevance.Call`
 _KEY = (wakes.c.subject, wakes.c.kind, wakes.c.value)
 
 
@@ -66,6 +66,10 @@ class Taken:
         return len(self.rows) > 1 and self.rows[0].kind == "threads"
 
     @property
+    def can_wait(self) -> bool:
+        return bool(self.rows[0].kind == _STATUSES)
+
+    @property
     def is_sweep(self) -> bool:
         return any(row.kind == "sweep" for row in self.rows)
 
@@ -88,11 +92,15 @@ class Inbox:
     def put_off_statuses(self, subject: str, numbers: Collection[int], seconds: float) -> None:
         """Has these status comments written after that long. It delays all that were put off before, too."""
         due_at = time.time() + seconds
-        rows = [row | {"kind": _STATUSES} for row in rows_for(subject, Wake(threads=frozenset(numbers)), due_at)]
         with self._engine.begin() as db:
-            put(db, rows)
+            put(db, rows_for(subject, Wake(threads=frozenset(numbers)), due_at, is_urgent=False))
             put_off = wakes.c.subject == subject, wakes.c.kind == _STATUSES, wakes.c.due_at < due_at
             db.execute(wakes.update().where(*put_off).values(due_at=due_at, again_at=due_at))
+
+    def drop_statuses(self, subject: str, numbers: Collection[int], heard_before: float) -> None:
+        """For status comments that another job has brought up to date."""
+        with self._engine.begin() as db:
+            db.execute(wakes.delete().where(*_statuses_of(subject, numbers), wakes.c.heard_at < heard_before))
 
     def sweep_everything(self) -> None:
         with self._engine.begin() as db:
@@ -108,7 +116,7 @@ class Inbox:
         """Reads the subject's due rows for one job, those that may hold a command first.
 
         Rows that have failed come after those and apart, and threads one by one, so that one bad row cannot fail the
-        others. Status comments that were put off come last, a few at a time.
+        others. Those that can wait come last.
         """
         due = sa.select(wakes).where(wakes.c.subject == subject, wakes.c.due_at <= time.time())
         order = wakes.c.kind == _STATUSES, wakes.c.failures, wakes.c.kind != "threads", wakes.c.due_at
@@ -116,7 +124,7 @@ class Inbox:
             rows = db.execute(due.order_by(*order).limit(_ROWS_PER_JOB)).all()
             rows = [row for row in rows if _go_together(rows[0], row)]
             if rows and rows[0].kind == _STATUSES:
-                del rows[STATUSES_PER_JOB:]
+                del rows[_STATUSES_PER_JOB:]
             for row in sorted(row for row in rows if row.again_at is not None):
                 db.execute(wakes.update().where(*_unchanged(row)).values(again_at=None))
         return Taken(rows)
@@ -175,7 +183,9 @@ class Inbox:
                 db.execute(wakes.update().where(*_unchanged(row)).values(due_at=retry_at, failures=row.failures + 1))
 
 
-def rows_for(subject: str, wake: Wake, due_at: float, delivery: str | None = None) -> Iterator[dict[str, Any]]:
+def rows_for(
+    subject: str, wake: Wake, due_at: float, delivery: str | None = None, is_urgent: bool = True
+) -> Iterator[dict[str, Any]]:
     """Makes one row for each flag that is set in `wake`, and one for each member of its sets."""
     shared = {"subject": subject, "due_at": due_at, "delivery": delivery, "heard_at": time.time()}
     for field in dataclasses.fields(wake):
@@ -183,7 +193,8 @@ def rows_for(subject: str, wake: Wake, due_at: float, delivery: str | None = Non
         if not value:
             continue
         for member in [True] if value is True else value:
-            yield shared | {"kind": field.name, "value": json.dumps(member), "stamp": f"{random.getrandbits(64):x}"}
+            kind = field.name if is_urgent else _STATUSES
+            yield shared | {"kind": kind, "value": json.dumps(member), "stamp": f"{random.getrandbits(64):x}"}
 
 
 def put(db: sa.Connection, rows: Iterable[dict[str, Any]]) -> None:
@@ -195,6 +206,16 @@ def put(db: sa.Connection, rows: Iterable[dict[str, Any]]) -> None:
     if merged:
         # In one order, or two servers could deadlock.
         db.execute(_upsert(db.dialect.name), [merged[key] for key in sorted(merged)])
+
+
+def heard_without_hurry(db: sa.Connection, subject: str, numbers: Collection[int], since: float) -> set[int]:
+    """Gives those of these pull requests that have had an event since then that was left to wait."""
+    values = db.scalars(sa.select(wakes.c.value).where(*_statuses_of(subject, numbers), wakes.c.heard_at >= since))
+    return {json.loads(value) for value in values}
+
+
+def _statuses_of(subject: str, numbers: Collection[int]) -> list[sa.ColumnElement[bool]]:
+    return [wakes.c.subject == subject, wakes.c.kind == _STATUSES, wakes.c.value.in_(map(json.dumps, numbers))]
 
 
 def start_sweeping(db: sa.Connection, subjects: Iterable[str]) -> None:

@@ -21,6 +21,28 @@ class Seen:
     checks: Mapping[str, int]  # those that it awaits, by `CheckEvent.key`, each with its run
 
 
+@dataclass(frozen=True)
+class Standing:
+    """Whether any check of a pull request was known to be running before some events, and is after them."""
+
+    number: int
+    was_running: bool
+    is_running: bool
+
+
+def note_head(db: sa.Connection, subject: str, pull: int, head: str) -> None:
+    """Notes whose head this is, with a row that stands for no check."""
+    row = {"subject": subject, "head": head, "pull": pull, "key": "", "run": -1, "seen_at": time.time(), "ended_at": 0}
+    db.execute(insert(db.dialect.name, running).on_conflict_do_nothing(), row)
+
+
+def heads_of(db: sa.Connection, subject: str, pulls: Collection[int]) -> list[str]:
+    """Gives the head that each was last known to have."""
+    query = sa.select(running.c.pull, running.c.head).where(running.c.subject == subject, running.c.key == "")
+    rows = db.execute(query.where(running.c.pull.in_(pulls)).order_by(running.c.seen_at))
+    return list({row.pull: row.head for row in rows}.values())
+
+
 def note(db: sa.Connection, subject: str, pull: int, seen: Seen, since: float) -> bool:
     """Replaces the pull request's running checks. Those that an event has ended since `since` stay ticked off.
 
@@ -30,6 +52,7 @@ def note(db: sa.Connection, subject: str, pull: int, seen: Seen, since: float) -
     just_ended = (running.c.head == seen.head) & (sa.func.coalesce(running.c.ended_at, 0) >= since)
     db.execute(running.delete().where(*of_pull, ~just_ended))
     ended = set(db.scalars(sa.select(running.c.key).where(*of_pull)))
+    note_head(db, subject, pull, seen.head)
     now = time.time()
     shared = {"subject": subject, "head": seen.head, "pull": pull, "seen_at": now}
     if rows := [shared | {"key": key, "run": run} for key, run in seen.checks.items() if key not in ended]:
@@ -39,28 +62,23 @@ def note(db: sa.Connection, subject: str, pull: int, seen: Seen, since: float) -
 
 def tick_off(
     db: sa.Connection, events: Sequence[tuple[str, CheckEvent]], is_awaited: Callable[[str, int], bool]
-) -> dict[Head, dict[int, bool]]:
+) -> dict[Head, list[Standing]]:
     """Notes the checks that began and ended, each given with its subject.
 
-    Returns the pull requests of each head on which checks ran, each with whether any is still running.
+    Returns the pull requests that are known to have each head.
     A new check is not added where a request waits: it may be one that the request need not wait for.
     """
     by_head: dict[Head, list[CheckEvent]] = {}
     for subject, check in events:
         by_head.setdefault((subject, check.head), []).append(check)
-    # Where all had ended, a new check is news that only a job can judge.
-    before = [
-        place
-        for place, runs in _runs_checks(db, by_head).items()
-        if runs or all(check.progress is not Progress.STARTED for check in by_head[place[:2]])
-    ]
+    before = _runs_checks(db, by_head)
     for subject, head, pull in sorted(before):
         adds_new = not is_awaited(subject, pull)
         _apply(db, {"subject": subject, "head": head, "pull": pull}, by_head[subject, head], adds_new)
     after = _runs_checks(db, {place[:2] for place in before})
-    found: dict[Head, dict[int, bool]] = {}
-    for subject, head, pull in before:
-        found.setdefault((subject, head), {})[pull] = after.get((subject, head, pull), False)
+    found: dict[Head, list[Standing]] = {}
+    for place, was_running in before.items():
+        found.setdefault(place[:2], []).append(Standing(place[2], was_running, after.get(place, False)))
     return found
 
 

@@ -17,16 +17,17 @@ from mergebot.flows.dispatch.run import catch_up, first_reads
 from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.github.overview import NoCommits
-from mergebot.server.allowance import Allowance
+from mergebot.server.allowance import JOBS, WRITES, Allowance
 from mergebot.server.cache import Cache
 from mergebot.server.directory import Directory, RepoEntry
-from mergebot.server.inbox import STATUSES_PER_JOB, SWEEP, Inbox, Taken, id_in, installation_subject
+from mergebot.server.inbox import SWEEP, Inbox, Taken, id_in, installation_subject
 from mergebot.server.watch import Watch
 from mergebot.server.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 _THOROUGH_EVERY = 1800  # seconds between sweeps that evaluate each waiting request, even if its checks are as they were
 _BEFORE_GIVING_WAY = 2  # status comments; their pull requests have just been read, and would have to be read again
+_WORTH_A_JOB = 10  # status comments that must be allowed before those that were put off are taken up
 _LOW_QUOTA_PAUSE = 300  # seconds
 
 
@@ -47,6 +48,10 @@ class Runs:
         self.callbacks: list[Callable[[Writer], None]] = []
 
     def run(self, subject: str, entry: RepoEntry, taken: Taken) -> None:
+        if taken.can_wait:
+            if wait := self._allowance.wait_for(subject, JOBS):
+                return self._inbox.put_off_statuses(subject, taken.wake.threads, wait)
+            self._allowance.spend(subject, JOBS)
         client = copy.copy(self._app.client_for(entry.installation))  # with the same connections and quota
         watchdog = Watchdog(client.token)
         client.token = watchdog.token
@@ -74,6 +79,8 @@ class Runs:
             if not watchdog.is_over:  # or newer jobs know better
                 settled = frozenset() if left is None else None if is_thorough else wake.threads - left
                 self._watch.note(subject, ctx, began_at, settled)
+                if left is not None:
+                    self._inbox.drop_statuses(subject, ctx.report.decisions.keys(), began_at)
                 self._put_off_statuses(ctx, subject, entry.installation)
                 if wake.sweep and left is not None:
                     self._directory.note_sweep(subject, started)
@@ -81,7 +88,9 @@ class Runs:
                 self._tell_listeners(ctx)
 
     def _open(self, client: Client, subject: str, entry: RepoEntry, wake: Wake) -> Writer:
-        ctx = Writer(client, entry.repo, dashboard=self._public_url, first_reads=first_reads(wake, wake.sweep))
+        heads = self._watch.heads_of(subject, wake.threads)
+        reads = [*first_reads(wake, wake.sweep), lambda ctx: ctx.suites(heads)]
+        ctx = Writer(client, entry.repo, dashboard=self._public_url, first_reads=reads)
         if ctx.overview.id != id_in(subject):
             self._inbox.add(installation_subject(entry.installation), SWEEP)
             raise Unavailable(f"Another repository has taken the name {entry.repo}. Looking for this one's new name.")
@@ -90,20 +99,22 @@ class Runs:
         return ctx
 
     def _host(self, installation: int, taken: Taken, knows_waiting: bool) -> Host:
-        asked = itertools.count()
+        asked, account = itertools.count(), installation_subject(installation)
 
         def may_go_on() -> bool:
             if next(asked) >= _BEFORE_GIVING_WAY and self._inbox.has_command_behind(taken):
                 return False
-            return not self._allowance.wait_for(installation, 1)
+            return not self._allowance.wait_for(account, WRITES)
 
         return Host(
-            knows_waiting=knows_waiting, may_go_on=may_go_on, wrote_status=lambda: self._allowance.spend(installation)
+            knows_waiting=knows_waiting,
+            may_go_on=may_go_on,
+            wrote_status=lambda: self._allowance.spend(account, WRITES),
         )
 
     def _put_off_statuses(self, ctx: Writer, subject: str, installation: int) -> None:
         if numbers := ctx.report.postponed:
-            wait = self._allowance.wait_for(installation, STATUSES_PER_JOB)
+            wait = self._allowance.wait_for(installation_subject(installation), WRITES, _WORTH_A_JOB)
             self._inbox.put_off_statuses(subject, numbers, max(wait, _LOW_QUOTA_PAUSE * ctx.client.quota_is_low))
 
     def _tell_listeners(self, ctx: Writer) -> None:

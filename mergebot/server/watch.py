@@ -29,6 +29,10 @@ class Watch:
         with self._engine.connect() as db:
             return outlook.read(db, [subject]).get(subject)
 
+    def heads_of(self, subject: str, pulls: Collection[int]) -> list[str]:
+        with self._engine.connect() as db:
+            return running_checks.heads_of(db, subject, pulls)
+
     def note(self, subject: str, ctx: Writer, began_at: float, settled: Collection[int] | None) -> None:
         """`settled`: the threads that wait only if the job says so. None is for all of them, after a sweep.
 
@@ -49,6 +53,8 @@ class Watch:
             if old is None and settled is not None:
                 return
             again = {pull for pull in sorted(seen) if running_checks.note(db, subject, pull, seen[pull], since)}
+            newly_awaited = {pull for top in waiting if not (old and top in old.waiting) for pull in waiting[top].pulls}
+            again |= inbox.heard_without_hurry(db, subject, newly_awaited, began_at)
             if outlook.had_trunk_news(db, subject, since):
                 again |= new.may_await_trunk - (old.may_await_trunk if old else set())
             if old and settled is not None:

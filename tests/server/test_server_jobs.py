@@ -9,6 +9,7 @@ from mergebot.errors import MergebotError
 from mergebot.sandbox import PASSING, RUNNING, Scenario, checks, failing
 from mergebot.sandbox.hub import Event
 from mergebot.server import database
+from mergebot.server.allowance import Rate
 from tests.server.conftest import on_both_databases
 
 MERGE = "@mergebot merge"
@@ -339,8 +340,7 @@ def test_what_a_sweep_leaves_for_a_low_quota_is_done_later(world, worker):
 
 @on_both_databases
 def test_status_comments_beyond_the_allowance_are_written_later_and_hold_up_no_merge(world, worker, monkeypatch):
-    monkeypatch.setattr("mergebot.server.allowance.AT_ONCE", 2)
-    monkeypatch.setattr("mergebot.server.runs.STATUSES_PER_JOB", 2)
+    monkeypatch.setattr("mergebot.server.runs.WRITES", Rate(every=12, saved=2))
     worker.stop_sweeping()
     pulls = [world.pull() for _ in range(4)]
     worker.settle()
@@ -349,6 +349,21 @@ def test_status_comments_beyond_the_allowance_are_written_later_and_hold_up_no_m
     assert world.landed() == [urgent] and sum(bool(world.said(pull)) for pull in pulls) == 2
     worker.work(after=25), worker.work(after=25)
     assert all("merge normally" in world.said(pull) for pull in pulls) and worker.backlog.pending() == 0
+
+
+def test_a_busy_repository_gathers_what_can_wait_and_still_lands_at_once(world, worker, monkeypatch):
+    monkeypatch.setattr("mergebot.server.runs.JOBS", Rate(every=120, saved=1))
+    world.pull(), worker.settle()
+    with world.requests() as sent:
+        others = [world.pull() for _ in range(2)]
+        worker.settle()
+    assert not sent
+    pull = world.pull(ci=RUNNING, approved=False)
+    world.review(pull, "APPROVED", body=MERGE), worker.settle()
+    world.finish(pull), worker.settle()
+    assert world.landed() == [pull] and not any(map(world.said, others))
+    worker.work(after=120)
+    assert all("merge normally" in world.said(other) for other in others)
 
 
 def test_a_sweep_gives_way_to_a_command_and_its_status_comments_follow(world, worker):
