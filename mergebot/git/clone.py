@@ -14,7 +14,6 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import IO, TypeVar, cast
 
@@ -94,7 +93,7 @@ class Clone:
         self._downloaded: list[str] = []
 
     def close(self) -> None:
-        """Ends its processes, a fetch in the background too."""
+        """Ends its processes, another thread's fetch too."""
         self._renewals = 0  # a command that is cut short is no sign of damage
         self._git.stop()
         with self.lock:
@@ -180,42 +179,18 @@ class Clone:
         every = [*filter(None, [trunk]), *ids]
         return self._mending(lambda: self._fetch(every, branches, trunk))
 
-    def start_fetch(
-        self, ids: Iterable[str] = (), branches: Sequence[str] = (), trunk: str | None = None
-    ) -> Future[list[str]]:
-        every = list(ids)
-        return self.start(lambda: self.fetch(every, branches, trunk))
-
-    def start(self, work: Callable[[], T]) -> Future[T]:
-        """Does `work` in the background. Every later call on the clone waits until it is done."""
-        future, has_turn = Future[T](), threading.Event()
-
-        def take_turn() -> None:
-            with self.lock:
-                has_turn.set()
-                try:
-                    future.set_result(work())
-                except Exception as error:
-                    future.set_exception(error)
-
-        threading.Thread(target=take_turn, name="git", daemon=True).start()
-        has_turn.wait()
-        return future
-
-    def fetch_surviving(self, ids: Iterable[str], trunk: str | None = None) -> list[str]:
+    def fetch_surviving(self, ids: Iterable[str]) -> list[str]:
         """Fetches commits that GitHub may have dropped, such as former heads. Returns those that it has not."""
         wanted = [sha for sha in dict.fromkeys(ids) if sha not in self._gone]
         try:
-            self.fetch(wanted, trunk=trunk)
+            self.fetch(wanted)
         except Missing:
-            self.fetch(trunk=trunk)
-            unknown = self.absent(wanted)
-            if len(unknown) == 1 and not trunk:
-                self._gone.update(unknown)
-            else:
-                self.fetch_surviving(unknown[: len(unknown) // 2])
-                self.fetch_surviving(unknown[len(unknown) // 2 :])
-        return [sha for sha in wanted if sha not in self._gone]
+            if len(wanted) == 1:
+                self._gone.update(wanted)
+                return []
+            half = len(wanted) // 2
+            return self.fetch_surviving(wanted[:half]) + self.fetch_surviving(wanted[half:])
+        return wanted
 
     def fetch_blobs(self, ids: Iterable[str]) -> None:
         every = list(ids)

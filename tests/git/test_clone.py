@@ -122,7 +122,7 @@ def test_a_stalled_fetch_or_push_ends_and_holds_up_no_other_run(world, open_clon
     monkeypatch.setattr(process, "STALL", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor() as pool:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/acme/widgets.git"
-        fetching = open_clone(url).start_fetch(trunk=world.sha())
+        fetching = pool.submit(open_clone(url).fetch, trunk=world.sha())
         pushing = pool.submit(push.push, open_clone(url), [push.Move("refs/heads/old", world.sha(), None)])
         open_clone().fetch(trunk=world.sha())
         for stalled in fetching, pushing:
@@ -141,9 +141,10 @@ def test_closing_ends_every_process_and_removes_what_the_run_made(world, open_cl
         [each.process for each in clone._git._open.values()],
     )
     waits, packs = [], list(clone.path.rglob("*.pack"))
-    fetching = clone.start_fetch([world.commit()])
-    arrived.wait(30)
-    clone.close()
+    with ThreadPoolExecutor() as pool:
+        fetching = pool.submit(clone.fetch, [world.commit()])
+        arrived.wait(30)
+        clone.close()
     assert not waits and all(path.exists() for path in packs)
     closed.set()
     assert fetching.exception() and started and all(each.poll() is not None for each in started)
@@ -152,9 +153,13 @@ def test_closing_ends_every_process_and_removes_what_the_run_made(world, open_cl
 
 def test_threads_share_one_fetch_and_see_what_a_later_one_brings(world, open_clone):
     clone, shas = open_clone(), [world.commit({f"file{number}": "1\n"}) for number in range(6)]
+
+    def paths_at(place):
+        clone.fetch(shas)
+        return history.paths(clone, shas[place - 1], shas[place])
+
     with world.requests() as sent, ThreadPoolExecutor(5) as pool:
-        clone.start_fetch(shas)
-        found = list(pool.map(lambda place: history.paths(clone, shas[place - 1], shas[place]), range(1, 6)))
+        found = list(pool.map(paths_at, range(1, 6)))
     assert found == [{f"file{number}"} for number in range(1, 6)] and len(sent) == 2
     later = world.commit({"later": "1\n"})
     assert clone.absent([later]) and history.paths(clone, shas[-1], later) == {"later"}
