@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from mergebot.git import clone
+from mergebot.git import fetcher
 from mergebot.sandbox import pulls
 from mergebot.sandbox.objects import Conflict, run_git
 
@@ -17,7 +17,7 @@ from mergebot.sandbox.objects import Conflict, run_git
 def one_run_per_command(world, monkeypatch):
     """`say` leaves the events that the bot's own pushes cause for `settle`, which halves the time of a scenario."""
     if depth := int(os.environ.get("HISTORY_DEPTH", "0")):
-        monkeypatch.setattr(clone, "DEPTHS", (depth,) * 10)
+        monkeypatch.setattr(fetcher, "DEPTHS", (depth,) * 10)
 
     def say(issue, body, by="alice"):
         if depth:

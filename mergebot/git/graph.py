@@ -71,11 +71,12 @@ def merge_bases(clone: Clone, *args: str) -> list[str]:
     return ask(clone, ("merge-base", *args), None, lambda answer: answer.split() or None, ok=(0, 1)).split()
 
 
-def complete(clone: Clone, tip: str) -> None:
-    """Makes sure that all the history of `tip` is here, so that a commit that is absent is no part of it."""
-    clone.fetch([tip])
-    clone.deepen(whole=True)
-    clone.ask("rev-list", "--count", tip, "--")  # fails, and so mends the clone, if a commit has been lost
+def starting_with(clone: Clone, tip: str, start: str) -> list[str]:
+    """Finds the commits of `tip` whose ids start so. It lists them all: one that is not here may have been lost."""
+    with clone.lock:
+        clone.fetch([tip])
+        clone.deepen(whole=True)
+        return re.findall(rf"^{re.escape(start)}\w*", clone.ask("rev-list", tip, "--"), re.M)
 
 
 def reach_back_to(clone: Clone, moment: datetime) -> None:
@@ -137,14 +138,11 @@ def _asked(clone: Clone, tip: str, sha: str) -> bool:
     if (tip, sha) not in known:
         if not clone.fetch_surviving([tip]):
             return False
-        if not clone.kind(sha):
-            complete(clone, tip)
-
-        def rests_on(answer: str) -> list[str]:
-            return [] if answer.strip() == sha else [sha]
-
-        is_commit = clone.kind(sha) == "commit"
-        known[tip, sha] = is_commit and ask(clone, ("merge-base", tip, sha), None, rests_on, (0, 1)).strip() == sha
+        if clone.kind(sha) == "commit":
+            base = ask(clone, ("merge-base", tip, sha), None, lambda said: [] if sha in said else [sha], (0, 1))
+            known[tip, sha] = sha in base
+        else:
+            known[tip, sha] = sha in starting_with(clone, tip, sha)
     return known[tip, sha]
 
 

@@ -116,10 +116,9 @@ def contains(clone: Clone, tip: str, sha: str) -> bool:
 
 def resolve(clone: Clone, tip: str, short: str) -> str | None:
     """Gives the one commit in the history of `tip` whose id starts so."""
-    if len(short) < len(tip):
-        graph.complete(clone, tip)
-    ids = [short] if len(short) == len(tip) else clone.run("rev-parse", f"--disambiguate={short}").split()
-    found = [sha for sha in ids if contains(clone, tip, sha)]
+    if len(short) == len(tip):
+        return short if contains(clone, tip, short) else None
+    found = graph.starting_with(clone, tip, short)
     return found[0] if len(found) == 1 else None
 
 

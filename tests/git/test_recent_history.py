@@ -10,8 +10,7 @@ import shutil
 
 import pytest
 
-from mergebot.git import clone as clones
-from mergebot.git import history
+from mergebot.git import fetcher, history
 from mergebot.git.clone import Clone
 from mergebot.sandbox import pulls
 from mergebot.sandbox.objects import Signature, run_git
@@ -71,7 +70,7 @@ def test_every_answer_is_that_of_git_with_the_whole_history(world, tmp_path, mon
                 assert ids([history.commit(clone, other)]) == [other]
 
     for attempt in range(4):
-        monkeypatch.setattr(clones, "DEPTHS", (rng.randint(1, 15), rng.randint(1, 10)))
+        monkeypatch.setattr(fetcher, "DEPTHS", (rng.randint(1, 15), rng.randint(1, 10)))
         with contextlib.closing(Clone(tmp_path / str(attempt), f"{world.repo.url}.git", lambda: token)) as clone:
             clone.fetch(rng.sample(shas[-6:], 2))
             for reach in 4, 4, 8, 8, 16, 16, 41, 41:
@@ -86,7 +85,7 @@ def bury(world, count):
 
 
 def test_a_landing_fetches_no_old_history(world, monkeypatch):
-    monkeypatch.setattr(clones, "DEPTHS", (6, 6))
+    monkeypatch.setattr(fetcher, "DEPTHS", (6, 6))
     bury(world, 10)
     low, top = world.stack(2)
     world.say(low, MERGE), bury(world, 1)
@@ -99,7 +98,7 @@ def test_a_landing_fetches_no_old_history(world, monkeypatch):
 @pytest.mark.parametrize("reverted_by", ["the bot", "hand"])
 def test_a_landing_below_the_boundary_still_counts_after_a_rebase(world, monkeypatch, reverted_by):
     """By hand, the pull request was never closed, and the commits above carry dates from before it was opened."""
-    monkeypatch.setattr(clones, "DEPTHS", (3, 2))
+    monkeypatch.setattr(fetcher, "DEPTHS", (3, 2))
     world.settings("landing: {method: push}")
     pull = world.pull(files={"a": "1\n"})
     if reverted_by == "the bot":
@@ -116,7 +115,7 @@ def test_a_landing_below_the_boundary_still_counts_after_a_rebase(world, monkeyp
 
 
 def test_a_lower_one_that_landed_below_the_boundary_is_skipped(world, monkeypatch):
-    monkeypatch.setattr(clones, "DEPTHS", (3, 2))
+    monkeypatch.setattr(fetcher, "DEPTHS", (3, 2))
     low, top = world.stack(2)
     world.say(low, MERGE), bury(world, 8)
     assert "Landed" in world.say(top, MERGE) and world.landed() == [low, top]
