@@ -51,7 +51,6 @@ DAMAGE = {
     "files removed": lambda clone: [path.unlink() for path in clone.rglob("*") if path.is_file()],
     "packs removed": lambda clone: [path.unlink() for path in clone.rglob("pack-*")],
     "packs zeroed": lambda clone: [rewrite(path, lambda was: bytes(len(was))) for path in clone.rglob("*.pack")],
-    "indexes that lie": lambda clone: [rewrite(path, swap_offsets) for path in clone.rglob("*.idx")],
     "a file in its place": lambda clone: (shutil.rmtree(clone), clone.touch()),
     "no room for it": lambda clone: (shutil.rmtree(clone.parent), clone.parent.touch()),
 }
@@ -66,6 +65,16 @@ def test_a_damaged_cache_stops_no_merge(world, damage):
     DAMAGE[damage](clone)
     world.say(second, MERGE)
     assert world.landed() == [first, second] and world.files()["a"] == f"first\n{LINES}last\n"
+
+
+def test_a_damaged_index_gives_no_file_the_content_of_another(world, open_clone):
+    clone, tip = open_clone(), world.commit({"src/a": "1\n", "src/b": "2\n"})
+    blobs = list(history.files_in(clone, tip, "src").values())
+    others = set(clone.path.rglob("*.idx"))
+    clone.fetch_blobs(blobs)
+    [index] = set(clone.path.rglob("*.idx")) - others
+    rewrite(index, swap_offsets)
+    assert history.texts(open_clone(), blobs) == ["1\n", "2\n"]
 
 
 def test_a_run_goes_on_when_another_replaces_its_clone(world, open_clone):
