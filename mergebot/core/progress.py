@@ -37,7 +37,7 @@ def seen_in(decision: Decision, suites: Suites, hold: Hold | None) -> Seen:
     return Seen(
         heads=heads,
         baselines=baselines_of(decision),
-        digests={sha: digest(_states(listed)) for sha, listed in suites.items()},
+        digests={sha: digest(states(listed)) for sha, listed in suites.items()},
         troubles=_troubles(suites, heads.values()),
         awaited=awaited_in(decision),
         hold=hold,
@@ -59,7 +59,7 @@ def awaited_in(decision: Decision) -> list[str]:
 
 def since(seen: Seen, number: int, suites: Suites) -> Progress:
     """Compares the runs of the commits that `seen` watches with how they were then."""
-    changed = {sha for sha, before in seen.digests.items() if digest(_states(suites[sha])) != before}
+    changed = {sha for sha, before in seen.digests.items() if digest(states(suites[sha])) != before}
     if not changed:
         return Progress.NONE
     heads = seen.heads.values()
@@ -85,11 +85,11 @@ def _parts(suites: Iterable[Suite]) -> Iterator[tuple[str, Run | Job]]:
             yield str(suite.outline.id), suite.outline
 
 
-def _states(suites: Iterable[Suite]) -> list[tuple[str, int, State]]:
+def states(suites: Iterable[Suite]) -> list[tuple[str, int, State]]:
     return [(mark, part.attempt if isinstance(part, Run) else 1, part.state) for mark, part in _parts(suites)]
 
 
 def _troubles(suites: Suites, heads: Iterable[str]) -> str:
-    states = _states(suite for sha in heads for suite in suites.get(sha, ()))
-    bad = [(mark, attempt) for mark, attempt, state in states if state not in _FINE]
+    every = states(suite for sha in heads for suite in suites.get(sha, ()))
+    bad = [(mark, attempt) for mark, attempt, state in every if state not in _FINE]
     return digest(bad) if bad else ""

@@ -39,6 +39,7 @@ class Hold(BaseModel):
     request: str  # its command's key
     until: AwareDatetime
     policy: str  # a digest of the settings, the rules and the freezes
+    queue: str | None = None  # set if it needs a candidate: the queue's mark, or "" if another request keeps that
 
 
 class Seen(BaseModel):

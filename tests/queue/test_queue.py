@@ -46,6 +46,45 @@ def test_requests_are_tested_side_by_side_and_the_tested_commit_lands(world):
     assert all(pull.state == "CLOSED" and "merging" not in pull.label_names for pull in pulls)
 
 
+def at_rest(world):
+    """Gives three queued requests, of which two have a candidate with running CI."""
+    pulls = enqueue(world, "abc", "parallel: 2")
+    for name in candidates(world):
+        world.ci(name, RUNNING)
+    world.sweep()
+    return pulls
+
+
+def unrelated_run(world):
+    """Drops the events that wait, as GitHub drops pending runs. Gives the requests of a run about something else."""
+    issue = world.issue("A question")
+    with world.requests() as sent:
+        world.say(issue, "@mergebot help")
+    return sent
+
+
+def test_a_run_about_something_else_leaves_a_resting_queue_unread(world):
+    at_rest(world)
+    sent = unrelated_run(world)
+    assert not any("checkRuns" in request.line or not request.is_api for request in sent)
+
+
+@pytest.mark.parametrize("news", ["passes", "times out", "is deleted", "is overtaken", "loses its request"])
+def test_any_run_moves_the_queue_on_after_news_of_its_first_candidate(world, news):
+    first, *_ = at_rest(world)
+    [name] = [name for name in candidates(world) if f"/pr-{first.number}-" in name]
+    {
+        "passes": lambda: world.finish(name),
+        "times out": lambda: world.clock.advance(3 * 3600),
+        "is deleted": lambda: world.delete_branch(name),
+        "is overtaken": world.commit,
+        "loses its request": lambda: world.unlabel(first, "merging"),
+    }[news]()
+    before = candidates(world)
+    unrelated_run(world)
+    assert candidates(world) != before and world.landed() == [first] * (news == "passes")
+
+
 @pytest.mark.parametrize("queue", ["batch: 1", "batch: 4, parallel: 1"])
 def test_only_the_request_that_causes_a_failure_is_refused_even_on_a_red_trunk(world, queue):
     a, b, c, d = enqueue(world, "abcd", queue)

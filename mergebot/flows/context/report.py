@@ -13,6 +13,7 @@ class Report:
         self._notes: dict[int, list[str]] = {}
         self._waits: list[timedelta] = []
         self._postponed: list[int] = []
+        self._queue_marks: Mapping[int, str] = {}
         self._statuses_written = 0
 
     def decided(self, decision: Decision) -> None:
@@ -34,6 +35,10 @@ class Report:
         if line not in self._notes.setdefault(number, []):
             self._notes[number].append(line)
 
+    def queue_settled(self, marks: Mapping[int, str]) -> None:
+        """Records that the queue has done all it can for these requests, and what each is to keep as `Hold.queue`."""
+        self._queue_marks = marks
+
     def wrote_status(self) -> None:
         self._statuses_written += 1
 
@@ -52,6 +57,10 @@ class Report:
     @property
     def notes(self) -> Mapping[int, Sequence[str]]:
         return self._notes
+
+    @property
+    def queue_marks(self) -> Mapping[int, str]:
+        return self._queue_marks
 
     @property
     def postponed(self) -> Sequence[int]:

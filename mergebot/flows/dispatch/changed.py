@@ -1,6 +1,6 @@
 """Picks the waiting requests and status comments that need an evaluation, by what changed since their last one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -12,6 +12,7 @@ from mergebot.flows.context import Reader
 from mergebot.flows.dispatch.recent import Recent, StatusComment
 from mergebot.flows.evidence import kept
 from mergebot.flows.merge import status
+from mergebot.flows.queue import rest
 from mergebot.github import activity
 from mergebot.github.activity import Glance, UpdatedPull
 
@@ -33,6 +34,11 @@ class Waiting:
     @property
     def watched(self) -> list[str]:
         return list(self.status.seen.digests) if self.status and self.status.seen else []
+
+    @property
+    def queue_mark(self) -> str | None:
+        seen = self.status and self.status.seen
+        return seen.hold.queue if seen and seen.hold else None
 
     def is_touched_by(self, numbers: frozenset[int], shas: frozenset[str]) -> bool:
         in_stack = self.stack is None or not numbers.isdisjoint({self.number, *self.stack})
@@ -76,6 +82,14 @@ def must_still_wait(ctx: Reader, request: Waiting, news: Recent) -> bool:
     if not news.is_busy and glance.updated_at > written.at + _OWN_UPDATE:
         return False
     return not _is_due(ctx, seen, glance.number, news)
+
+
+def to_move_the_queue(ctx: Reader, requests: Sequence[Waiting], reported: Collection[str]) -> list[int]:
+    """Gives one request of the queue, unless the queue is at rest. Attending to any of them takes a step."""
+    marks = {request.number: request.queue_mark for request in requests if request.queue_mark is not None}
+    if not marks or rest.is_at_rest(ctx, [request.number for request in requests], marks.values(), reported):
+        return []
+    return list(marks)[:1]
 
 
 def watched_for_status(news: Recent) -> list[str]:

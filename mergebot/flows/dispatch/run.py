@@ -144,7 +144,10 @@ def _waiting(ctx: Reader, work: Work, host: Host) -> list[int]:
     others = [request for request in requests if request.number not in touched] if any_may_have_news else []
     watched = [sha for request in others for sha in request.watched]
     ctx.read_ahead(partial(ctx.suites, [*watched, *changed.watched_for_status(work.news.without(work.urgent))]))
-    return touched + [request.number for request in others if not changed.must_still_wait(ctx, request, work.news)]
+    due = touched + [request.number for request in others if not changed.must_still_wait(ctx, request, work.news)]
+    if others:
+        due += changed.to_move_the_queue(ctx, changed.waiting(ctx), {sha for sha, _ in wake.heads})
+    return list(dict.fromkeys(due))
 
 
 def _outdated(ctx: Reader, work: Work) -> list[int]:

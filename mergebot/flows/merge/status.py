@@ -59,7 +59,7 @@ def policy_digest(ctx: Reader) -> str:
     return progress.digest([*ctx.overview.files.items(), *ctx.overview.freezes])
 
 
-def _record(ctx: Reader, decision: Decision, request: Request | None) -> Record:
+def _record(ctx: Writer, decision: Decision, request: Request | None) -> Record:
     watched = [*progress.heads_of(decision).values(), *progress.baselines_of(decision)]
     return Record(
         kind="status",
@@ -69,12 +69,14 @@ def _record(ctx: Reader, decision: Decision, request: Request | None) -> Record:
     )
 
 
-def _hold(ctx: Reader, decision: Decision, request: Request) -> Hold | None:
-    """Gives None if anything but the end of a run or of a freeze may let the request go on."""
+def _hold(ctx: Writer, decision: Decision, request: Request) -> Hold | None:
+    """Gives None if anything but the end of a run or of a freeze, or a step of the queue, may let the request go on."""
     is_frozen = any(blocker.effect is Effect.HOLD for blocker in decision.blockers)
     is_held = is_frozen or progress.awaited_in(decision) or progress.baselines_of(decision)
-    has_work = decision.queued or any(each.retry and each.run.is_over for each in decision.jobs)
-    if decision.outcome is not Outcome.WAIT or has_work or not is_held:
+    mark = ctx.report.queue_marks.get(decision.pull.number)
+    has_work = (decision.queued and mark is None) or any(each.retry and each.run.is_over for each in decision.jobs)
+    waits = {Outcome.WAIT: is_held, Outcome.LAND: decision.queued}.get(decision.outcome)
+    if has_work or not waits:
         return None
     until = request.issued.at + ctx.settings.checks.patience
-    return Hold(request=request.issued.key, until=until, policy=policy_digest(ctx))
+    return Hold(request=request.issued.key, until=until, policy=policy_digest(ctx), queue=mark)

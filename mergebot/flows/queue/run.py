@@ -16,7 +16,7 @@ from mergebot.flows.merge import lifecycle, rebase_first
 from mergebot.flows.merge import replies as merge_replies
 from mergebot.flows.merge.cleanup import LandedPull, LandedStack
 from mergebot.flows.merge.cleanup_replies import nothing_to_land
-from mergebot.flows.queue import candidates, replies
+from mergebot.flows.queue import candidates, replies, rest
 from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
 from mergebot.flows.queue.plan import Candidate, CandidateState, Ids, Refusal
 from mergebot.flows.queue.results import CandidateResult
@@ -44,9 +44,7 @@ def run_queue(ctx: Writer) -> None:
                 positions = build_missing(ctx, queues, land_checks)
                 if positions is not None:
                     rerun_lost(ctx, queues, land_checks)
-                    for position in positions:
-                        ctx.report.note(position.entry.number, describe_position(ctx, position))
-                    return
+                    return _report(ctx, listing, entries, queues, positions)
         ctx.refresh()
     raise Unavailable("The queue has not settled. The next run goes on with it.")
 
@@ -78,9 +76,31 @@ def drop_stale(
     ctx: Writer, queues: Sequence[QueueState], land_checks: Sequence[QueuePosition], branches: Sequence[CandidateBranch]
 ) -> None:
     """Deletes every branch that no request needs any more."""
-    kept = {queue.branches[name] for queue in queues for name in queue.kept}
-    kept |= {position.branch for position in land_checks if position.branch}
+    kept = _kept(queues, land_checks)
     candidates.drop(ctx, [branch for branch in branches if branch not in kept], (branch.sha for branch in kept))
+
+
+def _kept(queues: Sequence[QueueState], positions: Sequence[QueuePosition]) -> set[CandidateBranch]:
+    in_queues = {queue.branches[name] for queue in queues for name in queue.kept}
+    return in_queues | {position.branch for position in positions if position.branch}
+
+
+def _report(
+    ctx: Writer,
+    listing: Listing,
+    entries: Sequence[QueueEntry],
+    queues: Sequence[QueueState],
+    positions: Sequence[QueuePosition],
+) -> None:
+    """Leaves for the status comments each request's position, and for the first of them the queue's mark."""
+    for position in positions:
+        ctx.report.note(position.entry.number, describe_position(ctx, position))
+    marks = {entry.number: "" for entry in entries}
+    if entries and all(map(rest.waits_only_for_its_own_ci, _results(queues, positions))):
+        branches, first = _kept(queues, positions), positions[0].entry if positions else entries[0]
+        judged, new = branches.intersection(listing.branches), branches.difference(listing.branches)
+        marks[first.number] = rest.mark(ctx, listing.labelled, list(judged), list(new))
+    ctx.report.queue_settled(marks)
 
 
 def build_missing(
@@ -107,10 +127,14 @@ def build_missing(
 
 def rerun_lost(ctx: Writer, queues: Sequence[QueueState], land_checks: Sequence[QueuePosition]) -> None:
     """Re-runs the candidates' lost and flaky jobs. One that cannot be re-run is left to the time-out."""
-    in_queues = [queue.tested.get(name) for queue in queues for name in queue.kept]
-    for tested in [*in_queues, *(position.tested for position in land_checks)]:
-        if tested and tested.result is CandidateState.PENDING:
+    for tested in _results(queues, land_checks):
+        if tested.result is CandidateState.PENDING:
             merge_command.rerun_jobs(ctx, tested.jobs)
+
+
+def _results(queues: Sequence[QueueState], positions: Sequence[QueuePosition]) -> list[CandidateResult]:
+    in_queues = [queue.tested.get(name) for queue in queues for name in queue.kept]
+    return [tested for tested in [*in_queues, *(position.tested for position in positions)] if tested]
 
 
 def _awaits_no_ci(entry: QueueEntry) -> bool:
