@@ -47,17 +47,25 @@ class Relevance:
             wake, is_awaited = Wake(threads=frozenset([pull.number])), bool(known.requests_on([pull.number]))
             if not pull.was_running:  # nothing shows whether this is the last
                 yield Call(wake, self._pace.due(now, check), is_awaited)
-            elif not pull.is_running:  # a status comment can wait for the run's own event, which follows its last job's
-                yield Call(wake, now + (SHORTEST_WAIT if is_awaited else UNHURRIED_WAIT), is_awaited)
+            elif not pull.is_running:
+                # A run ends a moment after its last job, and its own event then brings the time forward.
+                is_final = is_awaited and _may_be_last(check)
+                yield Call(wake, now + (SHORTEST_WAIT if is_final else UNHURRIED_WAIT), is_awaited)
             elif check.progress is Progress.FAILED and (is_first or is_awaited):
                 yield Call(wake, self._pace.due(now, check), is_urgent=False)
 
     def _of_trunk(self, now: float, check: CheckEvent, wake: Wake, known: Outlook) -> Iterator[Call]:
         """A result on trunk matters to the stable branch, and to requests that may await it as a baseline."""
-        may_be_last = check.progress is Progress.SUITE_OVER or not check.run  # no suite's end follows a commit status
-        wake = Wake(threads=known.may_await_trunk) | (wake if known.has_stable_branch and may_be_last else Wake())
+        wake = Wake(threads=known.may_await_trunk) | (
+            wake if known.has_stable_branch and _may_be_last(check) else Wake()
+        )
         if wake and check.progress is not Progress.STARTED:
             yield Call(wake, self._pace.due(now, check))
+
+
+def _may_be_last(check: CheckEvent) -> bool:
+    """The end of its suite follows a check, but nothing follows a commit status."""
+    return check.progress is Progress.SUITE_OVER or not check.run
 
 
 def is_on_trunk(delivery: Delivery, known: Outlook) -> bool:
