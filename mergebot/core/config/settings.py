@@ -164,6 +164,15 @@ class Queue(Section):
     batch: int = Field(default=1, ge=1, le=50, description="Requests that each candidate may add.")
 
 
+class TrunkSettings(Section):
+    on_break: Literal["ignore", "report", "revert"] = Field(
+        default="ignore",
+        description="`report` finds the change that broke trunk and tracks flaky tests; `revert` also reverts it.",
+    )
+    probes: int = Field(default=4, ge=1, le=50, description="Extra CI runs that the search may have going at once.")
+    max_reverts: int = Field(default=3, ge=0, le=100, description="Reverts that the bot may make by itself in a day.")
+
+
 class Settings(Section):
     handles: OneOrMany[Login] = Field(
         default=["mergebot", "bot"], description="Names it answers to, besides the App's own."
@@ -179,6 +188,7 @@ class Settings(Section):
     landing: LandingSettings = LandingSettings()
     bots: OneOrMany[Login] = Field(default=[], description="Other bots whose commands count as a writer's.")
     queue: Queue = Queue()
+    trunk: TrunkSettings = TrunkSettings()
     links: dict[Text, Text] = Field(
         default={}, description="Title: URL for the status comment. `{number}`, `{head}` and `{repo}` are filled in."
     )
