@@ -77,6 +77,9 @@ class Trial:
         }
         self.cost: Cost
 
+    def processes(self) -> list[str]:
+        return self._processes.read_text().splitlines()
+
     def sweep(self) -> None:
         """Sweeps until no status comment is put off, with time between for the limit on writes to lift."""
         runner = Runner(self._world, self._folder / "setup")
@@ -100,7 +103,7 @@ class Trial:
         yield
         seconds, api = time.perf_counter() - start, sum(request.is_api for request in sandbox.requests)
         git = sum(request.kind in ("git", "push") for request in sandbox.requests)
-        self.cost = Cost(api, git, len(self._processes.read_text().splitlines()), cpu_seconds() - cpu, seconds)
+        self.cost = Cost(api, git, len(self.processes()), cpu_seconds() - cpu, seconds)
 
     def action(self, event: Event) -> None:
         """The hourly sweep has just run."""
@@ -146,6 +149,7 @@ def measure(case: Case, size: int, interface: str, checkout: Path, history: Path
         if options.requests:
             for request in sandbox.requests:
                 print(f"    {request.line}")
+            print(*(f"    $ {line}" for line in trial.processes()), sep="\n")
         return trial.cost
 
 
@@ -165,7 +169,7 @@ def main() -> int:
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another checkout, measured after this one")
     parser.add_argument("--latency", type=float, default=0.1, help="seconds added to every request")
     parser.add_argument("--seed", type=int, default=0, help="chooses the files that change")
-    parser.add_argument("--requests", action="store_true", help="list each request")
+    parser.add_argument("--requests", action="store_true", help="list each request and git process")
     options = parser.parse_args()
     if unknown := set(options.cases) - {case.name for case in CASES}:
         parser.error(f"there is no case {', '.join(sorted(unknown))}")
