@@ -18,7 +18,7 @@ from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.github.overview import NoCommits
 from mergebot.server.allowance import JOBS, WRITES, Allowance
-from mergebot.server.cache import Cache
+from mergebot.server.cache import Cache, closing_clone
 from mergebot.server.directory import Directory, RepoEntry
 from mergebot.server.inbox import SWEEP, Inbox, Taken, id_in, installation_subject
 from mergebot.server.watch import Watch
@@ -68,24 +68,31 @@ class Runs:
         wake |= Wake(threads=known.requests_on(wake.threads) if known else frozenset(), all_waiting=is_thorough)
         ctx = self._open(client, subject, entry, wake)
         started, left = ctx.now(), None
-        try:
-            swept_at = (entry.swept_at or NEVER) if wake.sweep else None
-            catch_up(ctx, wake, swept_at, self._host(entry.installation, taken, knows_waiting=known is not None))
-            left = frozenset[int]()
-        except Unfinished as error:  # those threads are tried again by themselves, so a sweep counts as complete
-            left = error.threads
-            raise
-        finally:
-            if not watchdog.is_over:  # or newer jobs know better
-                settled = frozenset() if left is None else None if is_thorough else wake.threads - left
-                self._watch.note(subject, ctx, began_at, settled)
-                if left is not None:
-                    self._inbox.drop_statuses(subject, ctx.report.decisions.keys(), began_at)
-                self._put_off_statuses(ctx, subject, entry.installation)
-                if wake.sweep and left is not None:
-                    self._directory.note_sweep(subject, started)
-                    self._thorough_at |= {subject: began_at + _THOROUGH_EVERY} if is_thorough else {}
-                self._tell_listeners(ctx)
+        with closing_clone(ctx):
+            try:
+                swept_at = (entry.swept_at or NEVER) if wake.sweep else None
+                catch_up(ctx, wake, swept_at, self._host(entry.installation, taken, knows_waiting=known is not None))
+                left = frozenset[int]()
+            except Unfinished as error:  # those threads are tried again by themselves, so a sweep counts as complete
+                left = error.threads
+                raise
+            finally:
+                if not watchdog.is_over:  # or newer jobs know better
+                    self._note(ctx, subject, wake, began_at, left)
+                    if wake.sweep and left is not None:
+                        self._directory.note_sweep(subject, started)
+                    self._put_off_statuses(ctx, subject, entry.installation)
+                    self._tell_listeners(ctx)
+
+    def _note(self, ctx: Writer, subject: str, wake: Wake, began_at: float, left: frozenset[int] | None) -> None:
+        """`left`: the threads whose work failed. None if the whole run did."""
+        if left is None:
+            return self._watch.note(subject, ctx, began_at, settled=())
+        saw_all = wake.sweep and wake.all_waiting
+        self._watch.note(subject, ctx, began_at, settled=None if saw_all else wake.threads - left)
+        self._inbox.drop_statuses(subject, ctx.report.decisions.keys(), began_at)
+        if saw_all:
+            self._thorough_at[subject] = began_at + _THOROUGH_EVERY
 
     def _open(self, client: Client, subject: str, entry: RepoEntry, wake: Wake) -> Writer:
         heads = self._watch.heads_of(subject, wake.threads)

@@ -65,12 +65,14 @@ class Watch:
 
 
 def _waiting(ctx: Writer) -> dict[int, frozenset[int]]:
-    requests = {number: ctx.request_on(decision.pull) for number, decision in ctx.report.decisions.items()}
-    return {
-        number: frozenset([number, *(request.pins or ())])
-        for number, request in requests.items()
-        if request and not ctx.report.is_finished(number)
-    }
+    """A decision with no status comment to go with it was made for a request, which may only just have begun."""
+    waiting = {}
+    for number, decision in ctx.report.decisions.items():
+        if (ctx.request_on(decision.pull) or number in ctx.report.postponed) and not ctx.report.is_finished(number):
+            waiting[number] = frozenset(
+                pull.number for pull in (decision.stack.pulls if decision.stack else [decision.pull])
+            )
+    return waiting
 
 
 def _seen(ctx: Writer) -> dict[int, Seen]:

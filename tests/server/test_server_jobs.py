@@ -1,5 +1,7 @@
 """What is stored, when it is worked on, and what it costs."""
 
+import subprocess
+
 import pytest
 import sqlalchemy as sa
 
@@ -296,6 +298,17 @@ def test_quiet_repositories_of_a_large_installation_take_turns(world, worker, mo
     assert [each for each in worker.work(after=301) if each.startswith("repo")] == [f"repo:{world.repo.id}"]
     worker.skipped += 301
     assert sum(each.startswith("repo") for each in worker.inbox.due_subjects()) == 4
+
+
+def test_a_job_leaves_no_git_process(world, worker, monkeypatch):
+    started, kept, popen = [], [], subprocess.Popen.__init__
+    [pull] = world.stack(1)
+    monkeypatch.setattr(
+        subprocess.Popen, "__init__", lambda it, *args, **more: popen(it, *args, **more) or started.append(it)
+    )
+    worker.runs.callbacks.append(kept.append)  # so that no garbage collection ends them
+    worker.settle()
+    assert world.said(pull) and started and all(process.poll() is not None for process in started)
 
 
 def test_a_listener_that_fails_does_not_fail_the_job(world, worker):

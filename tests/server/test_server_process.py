@@ -7,6 +7,7 @@ import json
 import signal
 import socket
 import sqlite3
+import sys
 import threading
 import time
 
@@ -179,6 +180,24 @@ def test_a_command_goes_ahead_of_a_thousand_start_up_sweeps(sandbox, database_ur
         before = server.pending()
         assert reached.wait(60)  # its job now holds the only worker
         assert before > 500 and before - server.pending() < 30
+
+
+JAMMED = """
+import os, dbos, mergebot.cli, mergebot.server.scheduler as scheduler
+scheduler._STALLED, enqueue = 0.5, dbos.DBOS.enqueue_workflow
+dbos.DBOS.enqueue_workflow = lambda *args: os.path.exists("mended") and enqueue(*args)
+mergebot.cli.main()
+"""
+
+
+def test_healthz_fails_while_no_job_starts(sandbox, tmp_path):
+    with Server(sandbox, tmp_path / "server") as server:
+        server.kill()
+        server.start([sys.executable, "-c", JAMMED, "serve", "--port", "0"])
+        until(lambda: server.ready().request("/healthz")[0] == 503, "the fault")
+        assert "starts no job" in server.request("/healthz")[1]
+        (server.folder / "mended").touch()
+        until(lambda: server.request("/healthz") == (200, '{"pending":0}'), "it to recover")
 
 
 def test_jobs_left_running_and_queued_by_950fd02_are_run(sandbox, database_url, tmp_path):

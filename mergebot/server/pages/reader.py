@@ -13,6 +13,7 @@ from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows.context import Reader, Writer
 from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
+from mergebot.server.cache import closing_clone
 from mergebot.server.pages import views
 from mergebot.server.pages.budget import Budget
 from mergebot.server.pages.cache import Page, PageCache, PageKey
@@ -102,7 +103,8 @@ class PageLoader:
                 with closing(Metered(lender, budget.charge)) as client:
                     ctx = self._open(client, installed)
                     self._note_privacy(ctx, key, started)
-                    self.cache.put(key, self._page(ctx, key, started))
+                    with closing_clone(ctx):
+                        self.cache.put(key, self._page(ctx, key, started))
         except Exception as error:
             if isinstance(error, RateLimited):  # GitHub bans an App that keeps trying
                 self._limited[installed.installation] = monotonic() + error.retry_after
