@@ -62,7 +62,7 @@ class Worker:
         clock = SimpleNamespace(time=lambda: next(ticks) + self.skipped, monotonic=lambda: self.skipped)
         for module in ON_THE_CLOCK.split():
             monkeypatch.setattr(f"mergebot.server.{module}.time", clock)
-        monkeypatch.setattr("mergebot.github.client.BACKOFF", (0, 0, 0))
+        monkeypatch.setattr("mergebot.github.client.Client.pause", lambda client, seconds: None)
 
     def hear(self, events=None):
         events = server_rig.take_events(self.sandbox) if events is None else events

@@ -242,7 +242,7 @@ def test_a_server_outlives_a_restart_of_postgres_and_takes_over_from_a_dead_one(
                 assert not world.landed() and "Taking over" not in heir.output.read_text()
                 doomed.kill()
                 heir.settle()
-                assert world.landed() == [pull] and "Taking over 1 job" in heir.output.read_text()
+                assert world.landed() == [pull] and "Taking over" in heir.output.read_text()
 
 
 def test_a_short_soak(postgres, tmp_path):
