@@ -46,6 +46,14 @@ def test_requests_are_tested_side_by_side_and_the_tested_commit_lands(world):
     assert all(pull.state == "CLOSED" and "merging" not in pull.label_names for pull in pulls)
 
 
+def test_a_batch_is_told_and_closed_in_two_requests(world):
+    pulls = enqueue(world, "abc", "batch: 3, parallel: 1")
+    with world.requests() as sent:
+        run_ci(world)
+    assert all(pull.state == "CLOSED" and world.said(pull).count("Landed as") == 1 for pull in pulls)
+    assert sum(request.kind == "mutation" for request in sent) == 2
+
+
 def at_rest(world):
     """Gives three queued requests, of which two have a candidate with running CI."""
     pulls = enqueue(world, "abc", "parallel: 2")

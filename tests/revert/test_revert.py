@@ -39,6 +39,18 @@ def test_what_landed_on_top_goes_too_and_nothing_else(world):
     assert world.sha() == tip and middle.state == "OPEN"
 
 
+def test_a_deeper_stack_is_reverted_with_no_more_requests(world):
+    costs = []
+    for depth in (2, 2, 6):  # the first also creates the label
+        pulls = world.stack(depth)
+        world.say(pulls[-1], MERGE)
+        with world.requests() as sent:
+            world.say(pulls[0], REVERT)
+        assert all(pull.state == "OPEN" and is_reverted(pull) for pull in pulls)
+        costs.append(sum(request.is_api for request in sent))
+    assert costs[2] <= costs[1]
+
+
 def test_land_revert_reland_revert(world):
     [pull] = world.stack(1)
     before = world.files()

@@ -34,7 +34,7 @@ def run(ctx: Writer, issued: IssuedCommand, command: CherryPick) -> None:
         pick = pick or _open(ctx, issued, command, branch)
     except CommandFailed as error:
         return ctx.reply(issued, common.failed("Cherry-pick", issued.by, str(error)))
-    bot_pulls.adopt(ctx, pick, original)
+    bot_pulls.adopt(ctx, [(pick, original)])
     is_new = issued.comment.url in pick.body.split()
     text = replies.picked(pick, is_new, _track(ctx, original, pick, command))
     ctx.post(original, text, Record(kind="done", command=issued.key, to=issued.by))

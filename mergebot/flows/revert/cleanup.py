@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mergebot.core import message, provenance, record
 from mergebot.core.model import Pull
@@ -9,6 +10,7 @@ from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing, ghstack_prefix
 from mergebot.errors import ApiRefused
+from mergebot.flows.commits import bot_pulls
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.revert import dependants, reland, replies
 from mergebot.flows.stacks import landed_commits
@@ -32,9 +34,7 @@ def finish(ctx: Writer, trunk: Trunk, url: str, issued: IssuedCommand | None) ->
     reverts = ledger.reverts_asked_in(ctx.clone, trunk.tip, url)
     every = _undone(ctx, trunk, reverts)
     untold = [each for each in every if not each.is_back and not _was_told(ctx.pull(each.landing.pull), each.revert)]
-    _reopen(ctx, [each.landing.pull for each in untold])
-    successors: dict[int, Pull] = {}  # the open pull request that now holds each one's change
-    news = {each.landing.pull: _revive(ctx, each, trunk.name, reverts[0].sha, successors) for each in untold}
+    news = _revive_all(ctx, untold, trunk.name, reverts[0].sha) if untold else {}
     ctx.report.reverted(news)
     commits = {each.landing.pull: each.revert for each in every}
     todo = sorted(map(ctx.pull, news), key=lambda pull: bool(issued and pull.number == issued.number))
@@ -65,6 +65,17 @@ def _was_told(pull: Pull, revert: Commit) -> bool:
     return any(each.commit == revert.sha for _, each in record.records(pull, "reverted"))
 
 
+def _revive_all(ctx: Writer, untold: Sequence[_Undone], trunk: str, tip: str) -> dict[int, str]:
+    """Reopens each, or opens its reland. Returns what to say about that, by pull request."""
+    _reopen(ctx, [each.landing.pull for each in untold])
+    closed = [each for each in untold if not ctx.pull(each.landing.pull).is_open]
+    ctx.read_ahead(*(partial(reland.opened_before, ctx, ctx.pull(each.landing.pull), each.revert) for each in closed))
+    successors: dict[int, Pull] = {}  # the open pull request that now holds each one's change
+    news = {each.landing.pull: _revive(ctx, each, trunk, tip, successors) for each in untold}
+    bot_pulls.adopt(ctx, [(pull, ctx.pull(number)) for number, pull in successors.items() if pull.number != number])
+    return news
+
+
 def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict[int, Pull]) -> str:
     """Opens a reland if it is still closed. Returns what to say about that."""
     pull = ctx.pull(undone.landing.pull)
@@ -89,6 +100,9 @@ def _revive(ctx: Writer, undone: _Undone, trunk: str, tip: str, successors: dict
 def _reopen(ctx: Writer, numbers: Sequence[int]) -> None:
     """GitHub refuses if a branch was deleted or force-pushed, so they are then read again."""
     closed = [pull for pull in map(ctx.pull, numbers) if not pull.is_open and not pull.merge_commit]
+    if len(closed) > 1:  # each refusal in a batch costs a request of its own
+        ctx.read_ahead(*(partial(ctx.tip, pull.head_branch) for pull in closed if not pull.from_fork))
+        closed = [pull for pull in closed if pull.from_fork or ctx.tip(pull.head_branch)]
     ctx.send(*(replace(writes.reopen(pull), may_fail=True) for pull in closed))
     ctx.threads(numbers)
 

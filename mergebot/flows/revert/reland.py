@@ -5,7 +5,7 @@ from mergebot.core.model import Pull
 from mergebot.core.provenance import LandedCommits
 from mergebot.core.stack import Commit
 from mergebot.flows.commits import bot_pulls
-from mergebot.flows.context import Writer
+from mergebot.flows.context import Reader, Writer
 from mergebot.flows.revert import replies
 from mergebot.flows.stacks import relands
 from mergebot.flows.stacks.landed_commits import CommandFailed
@@ -14,11 +14,20 @@ from mergebot.git import build
 from mergebot.replies import common
 
 
+def opened_before(ctx: Reader, original: Pull, revert: Commit) -> Pull | None:
+    """Finds the reland of a run that was killed. `relands.find` would go on giving None once this run has opened it."""
+    branch = reland_branch(original, revert)
+    return ctx.remember(("earlier reland", branch), lambda: relands.find_bot_pull(ctx, branch))
+
+
 def propose(ctx: Writer, landed_change: LandedCommits, revert: Commit, base: str, onto: str) -> Pull:
-    """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CommandFailed."""
+    """Opens it against the branch `base`, with the change made on the commit `onto`. Raises CommandFailed.
+
+    It is the bot's own until `bot_pulls.adopt`.
+    """
     original = landed_change.pull
     branch = reland_branch(original, revert)
-    pull = relands.find_bot_pull(ctx, branch)
+    pull = opened_before(ctx, original, revert)
     if pull is None:
         ctx.clone.fetch([onto])
         was = build.tree_of(ctx.clone, onto)
@@ -33,5 +42,4 @@ def propose(ctx: Writer, landed_change: LandedCommits, revert: Commit, base: str
             ctx.clone, tree, [onto], text, committer, revert.committed_at, first.author, first.authored_at
         )
         pull = bot_pulls.create(ctx, branch, head, base, *replies.reland_description(landed_change, revert.sha))
-    bot_pulls.adopt(ctx, pull, original)
     return pull
