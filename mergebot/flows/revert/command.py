@@ -54,6 +54,7 @@ def _still_asked(ctx: Reader, issued: IssuedCommand) -> bool:
 def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
     """False if trunk moved first, or a rate limit has aged what was read."""
     pull = ctx.pull(issued.number)
+    ctx.clone.deepen(whole=True)  # the search for dependants needs it, and one fetch is quicker than several
     trunk, landed = landed_commits.locate(ctx, pull)
     standing = [each for each in landed if each.revert is None]
     if ledger.reverts_asked_in(ctx.clone, trunk.tip, issued.comment.url):  # a run was killed after its push
