@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 
 from mergebot.core.breakage import BreakageNote, Finding
 from mergebot.flows.trunk.results import JobHistory, Result, ResultState, TrunkHistory
@@ -72,6 +73,13 @@ def showings_needed(trunk: TrunkHistory, history: JobHistory, breakage: Breakage
     return SHOWINGS_IF_FLAKY if is_flaky else SHOWINGS
 
 
+def is_constant(trunk: TrunkHistory, history: JobHistory, breakage: Breakage) -> bool:
+    """Whether one suspect is left, and it has shown the breakage too often for a flake."""
+    if len(breakage.suspects) != 1:
+        return False
+    return len(showings_on(history, breakage.suspects[0], breakage)) >= showings_needed(trunk, history, breakage)
+
+
 def fresh_passes(history: JobHistory, breakage: Breakage) -> list[Result]:
     """Lists the parent's runs that got through without the breakage, and started after it was first seen."""
     return [
@@ -136,10 +144,19 @@ def _trace(trunk: TrunkHistory, history: JobHistory, signature: str, newest: str
 
 
 def _is_confirmed(trunk: TrunkHistory, history: JobHistory, breakage: Breakage) -> bool:
-    if breakage.finding is not Finding.SEARCHING or len(breakage.suspects) != 1:
+    if breakage.finding is not Finding.SEARCHING or not is_constant(trunk, history, breakage):
         return False
-    is_constant = len(showings_on(history, breakage.suspects[0], breakage)) >= showings_needed(trunk, history, breakage)
-    return is_constant and bool(fresh_passes(history, breakage))
+    since_parent = takewhile(lambda sha: sha != breakage.parent, trunk.commits)
+    showings = [it for sha in since_parent for it in history.on(sha) if any(map(it.shows, breakage.signatures))]
+    # The parent may have passed only because a cause outside the repository had just ended.
+    return any(_outlasts(showing, passed) for passed in fresh_passes(history, breakage) for showing in showings)
+
+
+def _outlasts(one: Result, other: Result) -> bool:
+    """Whether the one run started no earlier than the other and ended no earlier."""
+    if not (one.started_at and one.finished_at and other.started_at and other.finished_at):
+        return False
+    return one.started_at >= other.started_at and one.finished_at >= other.finished_at
 
 
 def _recalled(breakage: Breakage, notes: Sequence[BreakageNote]) -> Breakage:
