@@ -141,12 +141,12 @@ class Fetcher:
             return [id_ for id_, kind in self._kinds.items() if kind == "commit" and id_ not in self._made]
 
     def deepen(self, whole: bool = False) -> None:
-        """Fetches more of the history, or all of it."""
+        """Fetches more of the history, or all of it. Before the first fetch, it makes that one bring more."""
 
         def once() -> None:
+            self._depths = [] if whole else self._depths[1:]
             if not (self._store and self.boundary):
                 return
-            self._depths = [] if whole else self._depths[1:]
             more = f"--deepen={self._depths[0]}" if self._depths else "--unshallow"
             for sha in self._downloaded:
                 self._git.note(f"had-{sha}", sha)

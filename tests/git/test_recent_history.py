@@ -119,3 +119,12 @@ def test_a_lower_one_that_landed_below_the_boundary_is_skipped(world, monkeypatc
     low, top = world.stack(2)
     world.say(low, MERGE), bury(world, 8)
     assert "Landed" in world.say(top, MERGE) and world.landed() == [low, top]
+
+
+def test_the_whole_history_takes_one_fetch_if_it_is_asked_for_first(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetcher, "DEPTHS", (1, 1))
+    token, tip = world.hub.user_token("alice"), world.commit()
+    with contextlib.closing(Clone(tmp_path / "clone", f"{world.repo.url}.git", lambda: token)) as clone:
+        clone.deepen(whole=True)
+        clone.fetch(trunk=tip)
+        assert not clone.absent([world.first_commit])
