@@ -1,8 +1,9 @@
 """One repository's API: batched look-ups, paging that leaves nothing out, and asking for less after a time-out."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -53,6 +54,7 @@ class Api:
     client: Client
     repo: Repo
     observer: bool = False  # the token is a person's, who looks at the bot's work
+    _timeouts: dict[str, list[TooCostly]] = field(default_factory=dict, compare=False)  # by query, until it succeeds
 
     @property
     def path(self) -> str:
@@ -78,7 +80,7 @@ class Api:
         """Sends any document, in a request of its own."""
         if kind == "query":
             return self._send_or_ask_for_less(body, variables, tolerate)
-        return self._send(body, variables, tolerate, kind)
+        return self._post(kind, body, variables, tolerate)
 
     def each(
         self, field: str, type_: str, values: Sequence[Json], size: int = 50, tolerate: Collection[str] = ()
@@ -167,22 +169,41 @@ class Api:
         return together.answer_to(query) or send(query.body, query.variables, tolerate)
 
     def _send_or_ask_for_less(self, body: str, variables: Mapping[str, Variable], tolerate: Collection[str]) -> Json:
-        """A time-out costs points for the next hour, so there is one more try, and that with short pages."""
-        try:
-            return self._send(body, variables, tolerate)
-        except TooCostly:
-            if not self.client.tries_again:
-                raise
-            self.client.pause(BACKOFF[1])  # an outage looks the same
-            smaller = _PAGE_SIZE.sub(lambda size: str(min(int(size[0]), _SMALL_PAGE)), body)
-            return self._send(smaller, variables, tolerate)
+        """A time-out costs points for the next hour, so after one the query is sent only with short pages."""
+        if _key(body, variables) not in self._timeouts:
+            try:
+                return self._send(body, variables, tolerate)
+            except TooCostly:
+                if not self.client.tries_again:
+                    raise
+                self.client.pause(BACKOFF[1])
+        smallest = _PAGE_SIZE.sub(lambda size: str(min(int(size[0]), _SMALL_PAGE)), body)
+        return self._send(smallest, variables, tolerate, tries=2)  # an outage looks like a time-out
 
     def _send(
-        self, body: str, variables: Mapping[str, Variable], tolerate: Collection[str] = (), kind: str = "query"
+        self, body: str, variables: Mapping[str, Variable], tolerate: Collection[str] = (), tries: int = 1
     ) -> Json:
+        """A query that has timed out `tries` times in a row fails at once, whichever part of the run asks for it."""
+        key = _key(body, variables)
+        earlier = self._timeouts.get(key, [])
+        if len(earlier) >= tries:
+            raise earlier[-1]
+        try:
+            data = self._post("query", body, variables, tolerate)
+        except TooCostly as error:
+            self._timeouts[key] = [*earlier, error]
+            raise
+        self._timeouts.pop(key, None)
+        return data
+
+    def _post(self, kind: str, body: str, variables: Mapping[str, Variable], tolerate: Collection[str]) -> Json:
         declared = ", ".join(f"${name}: {type_}" for name, (type_, _) in variables.items())
         values = {name: value for name, (_, value) in variables.items()}
         return self.client.graphql(f"{kind}({declared}) {{ {body} }}", values, tolerate)
+
+
+def _key(body: str, variables: Mapping[str, Variable]) -> str:
+    return json.dumps([body, variables])
 
 
 def _in_batches(read: Callable[[Sequence[T]], list[Json]], items: Sequence[T], size: int) -> list[Json]:

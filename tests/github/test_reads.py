@@ -70,6 +70,16 @@ def test_a_waiting_request_that_cannot_be_read_holds_up_no_other(world):
     assert world.landed() == [good]
 
 
+def test_a_pull_request_that_always_times_out_is_not_asked_for_again_and_again(world, monkeypatch):
+    pull = world.pull()
+    for _ in range(20):
+        world.comment(pull, "A thought.", "bob")
+    timed_out = time_out_above(monkeypatch, world, 15, counted="viewerDidAuthor")
+    with pytest.raises(Exception, match=f"#{pull.number}: GitHub is not answering"):
+        world.say(pull, MERGE)
+    assert len(timed_out) == 4  # shared, alone, and twice with short pages
+
+
 def test_a_server_with_no_run_attempt_lands_and_still_counts_the_re_runs(world):
     error = {
         "message": "Field 'runAttempt' doesn't exist on type 'WorkflowRun'",
