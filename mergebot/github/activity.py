@@ -37,7 +37,8 @@ class UpdatedPull:
     number: int
     at: datetime
     head: str
-    is_active: bool  # open and not locked
+    is_open: bool
+    is_locked: bool
     reviews: tuple[Comment, ...]  # the bodies of its newest ones
     hides_reviews: bool  # it has more recent ones than those
 
@@ -142,7 +143,8 @@ def _updated_pull(api: Api, node: Json, since: datetime) -> UpdatedPull:
         number=node["number"],
         at=moment(node["updatedAt"]),
         head=node["headRefOid"],
-        is_active=not node["closed"] and not node["locked"],
+        is_open=not node["closed"],
+        is_locked=node["locked"],
         reviews=tuple(reviews),
         hides_reviews=node["reviews"]["pageInfo"]["hasPreviousPage"] and all(review.at >= since for review in reviews),
     )

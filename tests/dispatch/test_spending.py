@@ -10,7 +10,7 @@ import pytest
 from mergebot.core import record
 from mergebot.errors import MergebotError
 from mergebot.flows.dispatch import recent
-from mergebot.sandbox import PASSING, RUNNING, failing
+from mergebot.sandbox import PASSING, RUNNING, checks, failing
 from mergebot.sandbox.checks import Result
 
 MERGE = "@mergebot merge"
@@ -124,6 +124,42 @@ def test_a_job_that_is_ignored_and_never_ends_does_not_hide_the_end_of_the_one_a
     world.finish(awaited)
     unrelated_run(world)
     assert world.landed() == [pull]
+
+
+def test_a_run_that_a_comment_starts_on_trunk_is_no_news_of_a_baseline(world):
+    """Each edit of the status comment would start another such run."""
+    trunk = world.commit(ci=RUNNING)
+    world.say(world.pull(ci=failing("test_old")), MERGE)
+    checks.start_suite(world.repo, trunk, "main", "issue_comment", "github-actions", "Greeter")
+    assert kinds(unrelated_run(world)) == {"query", "rest"}
+
+
+def test_runs_that_cannot_be_listed_hold_up_no_other_request_or_status_comment(world):
+    bad, ready, shown = (world.pull(ci=RUNNING) for _ in range(3))
+    world.say(bad, MERGE), world.say(ready, MERGE)
+    world.finish(ready), world.finish(shown)
+    world.sandbox.fail(f"^query .*checkSuites.*{bad.head}", times=None)
+    with pytest.raises(MergebotError, match=f"#{bad.number}: GitHub is not answering"):
+        unrelated_run(world)
+    assert world.landed() == [ready] and "merge normally" in world.said(shown)
+
+
+def test_on_a_busy_repository_a_locked_pull_requests_status_comment_stays_true(world, busy):
+    pull = world.pull(ci=RUNNING)
+    world.say(pull, "@mergebot status")
+    world.lock(pull), world.finish(pull, failing("test_mine")), world.settle()
+    assert "test_mine" in status_of(world, pull).body
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_sweep_finds_the_re_run_that_a_settled_status_comment_missed(world, request, is_busy):
+    if is_busy:
+        request.getfixturevalue("busy")
+    pull = world.pull()
+    world.settle(), world.clock.advance(3600), world.sweep(), world.clock.advance(3600)
+    world.ci(pull, failing("test_mine"))
+    world.sweep()
+    assert "test_mine" in status_of(world, pull).body
 
 
 def test_the_status_comment_of_a_dropped_run_is_written_by_the_next(world):

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from mergebot.core import progress, record
 from mergebot.core.commands.edits import changed_at
+from mergebot.core.model import Suite
 from mergebot.core.progress import Progress
 from mergebot.core.record import Seen
 from mergebot.flows.context import Reader
@@ -92,18 +94,20 @@ def to_move_the_queue(ctx: Reader, requests: Sequence[Waiting], reported: Collec
     return list(marks)[:1]
 
 
-def watched_for_status(news: Recent) -> list[str]:
+def watched_for_status(news: Recent, is_sweep: bool) -> list[str]:
     """Lists the commits whose runs `outdated_statuses` looks at."""
-    shas = [sha for number in _in_flight(news) for sha in _watched(number, news)]
+    shas = [sha for number in _in_flight(news, is_sweep) for sha in _watched(number, news)]
     return list(dict.fromkeys(shas))
 
 
 def outdated_statuses(ctx: Reader, news: Recent, is_sweep: bool) -> list[int]:
     """Finds the pull requests whose CI has moved on, though the run that its event started may have been dropped."""
+    found: list[int] = []
     if is_sweep and not news.is_busy:
-        pending = [number for number, written in news.statuses.items() if written.pending]
-        return list(dict.fromkeys([*pending, *news.updated]))
-    found = [number for number in _in_flight(news) if _is_outdated(ctx, number, news, is_sweep)]
+        found = [*(number for number, written in news.statuses.items() if written.pending), *news.updated]
+        news = news.without(found)
+    ctx.read_ahead(partial(ctx.suites, watched_for_status(news, is_sweep)))
+    found += [number for number in _in_flight(news, is_sweep) if _is_outdated(ctx, number, news, is_sweep)]
     if is_sweep:
         found += [number for number, pull in news.updated.items() if _was_changed(pull, news.statuses.get(number))]
     return list(dict.fromkeys(found))
@@ -113,11 +117,17 @@ def _was_changed(pull: UpdatedPull, written: StatusComment | None) -> bool:
     return written is None or pull.at > written.at + _OWN_UPDATE
 
 
-def _in_flight(news: Recent) -> list[int]:
-    """Lists the pull requests whose status comment may have a result to come."""
-    numbers = [number for number, written in news.statuses.items() if written.pending]
+def _in_flight(news: Recent, is_sweep: bool) -> list[int]:
+    """Lists the pull requests whose status comment may have a result to come. A sweep looks for re-runs too."""
+    numbers = [number for number, written in news.statuses.items() if written.pending or (is_sweep and written.seen)]
     numbers += [number for number in news.heads if not _seen_on_its_head(number, news) or number in news.reported]
-    return [number for number in dict.fromkeys(numbers) if number not in news.updated or news.updated[number].is_active]
+    return [number for number in dict.fromkeys(numbers) if _may_get_a_status(number, news)]
+
+
+def _may_get_a_status(number: int, news: Recent) -> bool:
+    """A locked conversation gets no new status comment, but one that it has is kept true."""
+    pull = news.updated.get(number)
+    return pull is None or (pull.is_open and (not pull.is_locked or number in news.statuses or number in news.reported))
 
 
 def _seen_on_its_head(number: int, news: Recent) -> Seen | None:
@@ -138,13 +148,21 @@ def _is_outdated(ctx: Reader, number: int, news: Recent, is_sweep: bool) -> bool
         return (is_sweep and is_unexplained) or _is_due(ctx, seen, number, news)
     if number not in news.heads or number in news.reported:
         return is_sweep or number in news.reported
-    [suites] = status.suites_of(ctx, [news.heads[number]]).values()
-    return any(suite.outline.is_over and suite.changed_at >= news.since for suite in suites)
+    suites = _suites(ctx, [news.heads[number]]).get(news.heads[number])
+    return suites is None or any(suite.outline.is_over and suite.changed_at >= news.since for suite in suites)
 
 
 def _is_due(ctx: Reader, seen: Seen, number: int, news: Recent) -> bool:
-    found = progress.since(seen, number, status.suites_of(ctx, list(seen.digests)))
+    suites = _suites(ctx, seen.heads.values(), seen.baselines)
+    found = progress.since(seen, number, suites) if suites else Progress.NEWS
     return found is Progress.NEWS or (found is Progress.SOME and not news.is_busy)
+
+
+def _suites(ctx: Reader, heads: Collection[str], baselines: Collection[str] = ()) -> progress.Suites:
+    """Gives nothing if they cannot be read. The pull request is then evaluated, and fails by itself."""
+    found: dict[str, Sequence[Suite]] = {}
+    ctx.read_ahead(lambda: found.update(status.watched_suites(ctx, heads, baselines)))
+    return found
 
 
 def _has_a_new_head(seen: Seen, heads: Mapping[int, str]) -> bool:

@@ -143,7 +143,8 @@ def _waiting(ctx: Reader, work: Work, host: Host) -> list[int]:
     touched = [request.number for request in requests if request.is_touched_by(frozenset(work.urgent), shas)]
     others = [request for request in requests if request.number not in touched] if any_may_have_news else []
     watched = [sha for request in others for sha in request.watched]
-    ctx.read_ahead(partial(ctx.suites, [*watched, *changed.watched_for_status(work.news.without(work.urgent))]))
+    watched += changed.watched_for_status(work.news.without(work.urgent), wake.sweep)  # in the same request
+    ctx.read_ahead(partial(ctx.suites, watched))
     due = touched + [request.number for request in others if not changed.must_still_wait(ctx, request, work.news)]
     if others:
         due += changed.to_move_the_queue(ctx, changed.waiting(ctx), {sha for sha, _ in wake.heads})
@@ -151,10 +152,7 @@ def _waiting(ctx: Reader, work: Work, host: Host) -> list[int]:
 
 
 def _outdated(ctx: Reader, work: Work) -> list[int]:
-    news = work.news.without(work.urgent)
-    if not work.wake.sweep or news.is_busy:
-        ctx.suites(changed.watched_for_status(news))
-    return changed.outdated_statuses(ctx, news, work.wake.sweep)
+    return changed.outdated_statuses(ctx, work.news.without(work.urgent), work.wake.sweep)
 
 
 def _named_on_trunk(ctx: Reader, trunks: Iterable[str], since: datetime | None) -> list[int]:

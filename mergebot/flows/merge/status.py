@@ -1,6 +1,6 @@
 """Keeps each pull request's one status comment true."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mergebot.core import progress, record
 from mergebot.core.commands.grammar import Status
@@ -16,6 +16,7 @@ from mergebot.flows.merge import status_replies
 from mergebot.github import writes
 from mergebot.replies import commands
 from mergebot.replies.body import body
+from mergebot.triage.baselines import TRUNK_EVENTS
 
 
 def run(ctx: Writer, issued: IssuedCommand, command: Status) -> None:
@@ -54,17 +55,25 @@ def suites_of(ctx: Reader, shas: Sequence[str]) -> progress.Suites:
     return {sha: [suite for suite in suites if not ctx.own.made(suite.outline)] for sha, suites in listed}
 
 
+def watched_suites(ctx: Reader, heads: Collection[str], baselines: Collection[str]) -> progress.Suites:
+    """Leaves out the runs that GitHub only files under a baseline, such as those that a comment starts."""
+    return {
+        sha: [suite for suite in listed if sha in heads or suite.outline.event in TRUNK_EVENTS]
+        for sha, listed in suites_of(ctx, [*heads, *baselines]).items()
+    }
+
+
 def policy_digest(ctx: Reader) -> str:
     """Stands for what can free a waiting request while its checks stay as they are."""
     return progress.digest([*ctx.overview.files.items(), *ctx.overview.freezes])
 
 
 def _record(ctx: Writer, decision: Decision, request: Request | None) -> Record:
-    watched = [*progress.heads_of(decision).values(), *progress.baselines_of(decision)]
+    watched = watched_suites(ctx, progress.heads_of(decision).values(), progress.baselines_of(decision))
     return Record(
         kind="status",
         pending=decision.outcome is Outcome.WAIT or any(each.verdict is Verdict.PENDING for each in decision.jobs),
-        seen=progress.seen_in(decision, suites_of(ctx, watched), _hold(ctx, decision, request) if request else None),
+        seen=progress.seen_in(decision, watched, _hold(ctx, decision, request) if request else None),
         readings=kept.for_comment(ctx, decision.jobs),
     )
 
