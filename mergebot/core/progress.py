@@ -85,8 +85,14 @@ def _parts(suites: Iterable[Suite]) -> Iterator[tuple[str, Run | Job]]:
             yield str(suite.outline.id), suite.outline
 
 
-def states(suites: Iterable[Suite]) -> list[tuple[str, int, State]]:
-    return [(mark, part.attempt if isinstance(part, Run) else 1, part.state) for mark, part in _parts(suites)]
+def states(suites: Iterable[Suite]) -> list[tuple[str, str, State]]:
+    return [(mark, _attempt(suite), part.state) for suite in suites for mark, part in _parts([suite])]
+
+
+def _attempt(suite: Suite) -> str:
+    """Where GitHub gives an attempt no number, its end tells it from an earlier one that ended alike."""
+    is_unnumbered = suite.node_id is not None and not suite.knows_attempt
+    return str(suite.changed_at if is_unnumbered and suite.outline.is_over else suite.outline.attempt)
 
 
 def _troubles(suites: Suites, heads: Iterable[str]) -> str:

@@ -162,6 +162,15 @@ def test_a_sweep_finds_the_re_run_that_a_settled_status_comment_missed(world, re
     assert "test_mine" in status_of(world, pull).body
 
 
+def test_a_second_failure_in_another_apps_suite_is_news(world, busy):
+    pull = world.pull()
+    suite = world.ci(pull, {"lint": "failure"}, app="circleci")
+    world.say(pull, "@mergebot status"), world.clock.advance(60)
+    checks.report(suite, {"spelling": Result("failure", "")})
+    world.sweep()
+    assert "spelling" in status_of(world, pull).body
+
+
 def test_the_status_comment_of_a_dropped_run_is_written_by_the_next(world):
     pull = world.pull(ci=RUNNING)
     first, second = world.repo.suites[pull.head][0], world.ci(pull, RUNNING, workflow="Docs")
