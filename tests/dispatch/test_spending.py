@@ -171,6 +171,13 @@ def test_a_second_failure_in_another_apps_suite_is_news(world, busy):
     assert "spelling" in status_of(world, pull).body
 
 
+def test_a_sweep_finds_the_approval_that_came_just_before_the_status_comment_was_written(world, busy):
+    pull = world.pull(approved=False)
+    world.sandbox.before("^mutation.*addComment", lambda: world.approve(pull))
+    assert "cannot merge yet" in world.sweep()
+    assert "merge normally" in world.sweep()
+
+
 def test_the_status_comment_of_a_dropped_run_is_written_by_the_next(world):
     pull = world.pull(ci=RUNNING)
     first, second = world.repo.suites[pull.head][0], world.ci(pull, RUNNING, workflow="Docs")

@@ -19,6 +19,7 @@ from mergebot.github import activity
 from mergebot.github.activity import Glance, UpdatedPull
 
 _OWN_UPDATE = timedelta(seconds=2)  # writing the status comment updates its pull request too
+_LONG_RUN = timedelta(minutes=5)  # from reading a pull request to writing its status comment
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,10 @@ def outdated_statuses(ctx: Reader, news: Recent, is_sweep: bool) -> list[int]:
 
 
 def _was_changed(pull: UpdatedPull, written: StatusComment | None) -> bool:
-    return written is None or pull.at > written.at + _OWN_UPDATE
+    if written is None or pull.at > written.at + _OWN_UPDATE:
+        return True
+    # The run that wrote it may not have seen a review. If it awaits a result, that brings another evaluation anyway.
+    return not written.pending and any(review.at >= written.at - _LONG_RUN for review in pull.reviews)
 
 
 def _in_flight(news: Recent, is_sweep: bool) -> list[int]:
