@@ -4,7 +4,22 @@ from collections.abc import Callable
 
 import typer
 
-from mergebot.cli import action, comment, config, demo, doctor, explain, history, init, label, logs, notes, queue, serve
+from mergebot.cli import (
+    action,
+    comment,
+    config,
+    demo,
+    doctor,
+    explain,
+    history,
+    init,
+    label,
+    logs,
+    notes,
+    queue,
+    serve,
+    trunk,
+)
 from mergebot.cli.github_app import create as create_app
 
 app = typer.Typer(
@@ -21,7 +36,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 
 _add("Pull requests", comment.merge, explain.explain, label.label, history.revert, history.rebase, history.cherry_pick)
-_add("The repository", queue.queue, notes.notes, history.prune)
+_add("The repository", trunk.trunk, queue.queue, notes.notes, history.prune)
 _add("Offline", demo.demo, config.check_config, logs.logs)
 _add("Setting up and running the bot", init.init, doctor.doctor, action.action, serve.serve)
 _github_app = typer.Typer(help="Manage the GitHub App.", no_args_is_help=True)

@@ -22,6 +22,7 @@ class BreakageNote(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     jobs: list[str]
+    workflow_ids: dict[str, int | None] = {}  # by job
     marks: list[str]  # of the signatures
     suspects: list[str] = []  # oldest first
     parent: str | None = None

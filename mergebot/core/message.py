@@ -131,6 +131,17 @@ def reverted_commits(message: str) -> Sequence[str]:
     return _REVERTS.findall(message)
 
 
+def says_it_reverts(commit: Commit) -> bool:
+    """Says whether a commit claims to undo something, in whatever words."""
+    titles = "\n".join(commit.message.split("\n")[: 3 if len(commit.parents) > 1 else 1])  # a merge's is its third line
+    return bool(reverted_commits(commit.message) or re.search(r"\brevert|\bback(?:ed)? ?out\b", titles, re.I))
+
+
+def was_overridden(message: str) -> bool:
+    """Says whether a person forced the landing, or waived its failures."""
+    return re.search(r"^(Forced by|Failures waived by): ", message, re.M) is not None
+
+
 def named_pulls(message: str) -> Iterator[tuple[str, int]]:
     """The repositories and pull requests that the trailers of a ghstack `orig` commit name."""
     for groups in _NAMED.findall(message):

@@ -200,7 +200,7 @@ class Run:
     event: str | None = None
     attempt: int = 1
     url: str | None = None
-    retried: tuple[Job, ...] = ()  # failed jobs of earlier attempts
+    retried: tuple[Job, ...] = ()  # the jobs of earlier attempts; read for trunk commits only
 
     @property
     def is_over(self) -> bool:

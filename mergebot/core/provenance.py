@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from mergebot.core import description
-from mergebot.core.commands.grammar import Revert
 from mergebot.core.model import Pull, Repo
-from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing, Person
 
-_ASKED_IN = re.compile(r"^Reverted by: \S+ in (\S+/pull/\d{1,9}#\S+) \(", re.M)
+_ASKED_IN = re.compile(r"^Reverted by: \S+ in (\S+/pull/\d{1,9}#\S+|\S+/issues/\d{1,9}) \(", re.M)
 _REVERTED_PULL = re.compile(r'\ARevert ".* \(#(\d{1,9})\)"$', re.M)
 _PICKED = re.compile(r"^\(cherry picked from commit ([0-9a-f]{40,64})\)[ \t\r]*$", re.M)
 _CLOSING = re.compile(r"\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(?=[\w./-]{0,140}#\d|https?://|GH-\d)", re.I)
@@ -39,10 +38,21 @@ class LandedCommits:
         return f"{description.subject(self.pull.title)} (#{self.pull.number})"
 
 
-def revert_message(landed_change: LandedCommits, issued: IssuedCommand, command: Revert, repo: Repo) -> str:
+@dataclass(frozen=True)
+class Cause:
+    """Why a revert is made: a person's command, or the bot's own issue about a breakage."""
+
+    by: str
+    at: datetime
+    url: str
+    reason: str
+    classification: str
+
+
+def revert_message(landed_change: LandedCommits, cause: Cause, repo: Repo) -> str:
     reverts = "\n".join(f"This reverts commit {sha}." for sha in reversed(landed_change.shas))
-    why = _closing_nothing(description.inline(command.message))
-    by = f"Reverted by: {repo.server}/{issued.by} in {issued.comment.url} ({command.classification})"
+    why = _closing_nothing(description.inline(cause.reason))
+    by = f"Reverted by: {repo.server}/{cause.by} in {cause.url} ({cause.classification})"
     return f'Revert "{_closing_nothing(landed_change.title)}"\n\nReason: {why}\n\n{reverts}\n{by}\n'
 
 
@@ -52,9 +62,14 @@ def _closing_nothing(text: str) -> str:
 
 
 def asked_in(text: str) -> str | None:
-    """The address of the comment that asked for a revert of the bot's."""
+    """The address of the comment or issue that a revert of the bot's was made for."""
     match = _ASKED_IN.search(text)
     return match[1] if match else None
+
+
+def is_automatic(text: str) -> bool:
+    """Says whether the bot made this revert by itself, for its issue about a breakage."""
+    return "#" not in (asked_in(text) or "#")
 
 
 def reason(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints, ValidationError
 
+from mergebot.core.breakage import BreakageNote, FlakyNote
 from mergebot.core.model import Comment, Thread
 
 _LINE = re.compile(r"<!-- mergebot (\{.*\}) -->")
@@ -72,6 +73,8 @@ class Record(BaseModel):
     pending: bool = False  # a status comment that still awaits a result
     seen: Seen | None = None
     readings: str = ""  # of logs, packed by `evidence.kept`
+    breakage: BreakageNote | None = None  # these two are the records of issues
+    flaky: FlakyNote | None = None
 
     def line(self) -> str:
         fields = self.model_dump_json(exclude_defaults=True)[1:]

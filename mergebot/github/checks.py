@@ -13,14 +13,14 @@ from mergebot.github.suites import state_of
 
 _JOB = "id databaseId name status conclusion startedAt completedAt url title summary text"
 _JOBS = Connection("checkRuns", _JOB, "filterBy: {checkType: LATEST}")
-_FAILED = Connection("checkRuns", _JOB, "filterBy: {checkType: ALL, conclusions: [FAILURE]}", 20, alias="failed")
+_ALL_JOBS = Connection("checkRuns", _JOB, "filterBy: {checkType: ALL}")
 # Jobs are slow to read, and how many a run has shows only once some runs have been read.
 _FIRST_BATCH, _JOBS_AT_ONCE = 20, 600
 _MAY_BE_RERUN = (State.FAILED, State.CANCELLED)  # only then does the number of the attempt matter
 
 
 def runs_of(api: Api, suites: Sequence[Suite]) -> list[Run]:
-    """Reads each suite's jobs, and where it may have been re-run, those that failed before."""
+    """Reads the jobs of each suite's latest attempt."""
     runs: list[Run] = []
     size = _FIRST_BATCH
     while batch := suites[len(runs) : len(runs) + size]:
@@ -30,15 +30,21 @@ def runs_of(api: Api, suites: Sequence[Suite]) -> list[Run]:
     return runs
 
 
+def of_all_attempts(api: Api, suites: Sequence[Suite]) -> dict[Suite, list[Job]]:
+    return dict(zip(suites, _jobs(api, suites, _ALL_JOBS), strict=True))
+
+
 def _read(api: Api, suites: Sequence[Suite]) -> list[Run]:
-    with_earlier = any(suite.may_be_a_retry for suite in suites)
-    fields = f"... on CheckSuite {{ id {_JOBS} {_FAILED if with_earlier else ''} }}"
-    nodes = api.nodes([str(suite.node_id) for suite in suites], fields, tolerate=["NOT_FOUND"])
+    return [_run(api, suite, jobs) for suite, jobs in zip(suites, _jobs(api, suites, _JOBS), strict=True)]
+
+
+def _jobs(api: Api, suites: Sequence[Suite], which: Connection) -> list[list[Job]]:
+    ids = [str(suite.node_id) for suite in suites]
+    nodes = api.nodes(ids, f"... on CheckSuite {{ id {which} }}", tolerate=["NOT_FOUND"])
     if None in nodes:
         raise Unavailable("A run was deleted while I was reading it.")
-    latest = api.all_of_each(nodes, "CheckSuite", _JOBS)
-    failed = api.all_of_each(nodes, "CheckSuite", _FAILED) if with_earlier else [[] for _ in nodes]
-    return [_run(api, *parts) for parts in zip(suites, latest, failed, strict=True)]
+    listed = zip(suites, api.all_of_each(nodes, "CheckSuite", which), strict=True)
+    return [[_job(node, suite.outline.workflow) for node in jobs] for suite, jobs in listed]
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,15 @@ def is_disabled(api: Api, path: str) -> bool:
 
 def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
     """Starts the jobs again, unless someone has just done so. Raises ApiRefused if the run is too old, or not ours."""
-    path = f"jobs/{jobs[0].id}/rerun" if len(jobs) == 1 else f"runs/{run.id}/rerun-failed-jobs"
+    _rerun(api, f"jobs/{jobs[0].id}/rerun" if len(jobs) == 1 else f"runs/{run.id}/rerun-failed-jobs")
+
+
+def rerun_whole(api: Api, run: Run) -> None:
+    """GitHub has no way to re-run just some of the jobs that passed."""
+    _rerun(api, f"runs/{run.id}/rerun")
+
+
+def _rerun(api: Api, path: str) -> None:
     try:
         api.client.rest("POST", f"{api.path}/actions/{path}")
     except ApiRefused as error:
@@ -100,13 +114,8 @@ def _moment(text: str | None) -> datetime | None:
     return moment(text) if text else None
 
 
-def _run(api: Api, suite: Suite, latest: Sequence[Json], failed: Sequence[Json]) -> Run:
-    run, current = suite.outline, {node["id"] for node in latest}
-    run = replace(
-        run,
-        jobs=tuple(_job(node, run.workflow) for node in latest),
-        retried=tuple(_job(node, run.workflow) for node in failed if node["id"] not in current),
-    )
+def _run(api: Api, suite: Suite, jobs: Sequence[Job]) -> Run:
+    run = replace(suite.outline, jobs=tuple(jobs))
     if run.workflow and not suite.knows_attempt and any(job.state in _MAY_BE_RERUN for job in run.jobs):
         return replace(run, attempt=api.client.rest("GET", f"{api.path}/actions/runs/{run.id}")["run_attempt"])
     return run

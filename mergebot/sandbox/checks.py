@@ -60,13 +60,14 @@ def report(suite: Suite, results: Mapping[str, Result]) -> None:
         _announce_suite(suite, "completed")
 
 
-def rerun(suite: Suite, only: Job | None = None) -> None:
-    """One job, or all that failed."""
+def rerun(suite: Suite, only: Job | None = None, whole: bool = False) -> None:
+    """One job, all that failed, or with `whole` all."""
     if not suite.conclusion:
         raise Refusal(403, "This workflow is already running")
     if only and only not in suite.latest:
         raise Refusal(403, "Only jobs from the current attempt can be re-run")
-    jobs = [only] if only else [job for job in suite.latest if job.conclusion in ("failure", "cancelled", "timed_out")]
+    failed = [job for job in suite.latest if whole or job.conclusion in ("failure", "cancelled", "timed_out")]
+    jobs = [only] if only else failed
     if not jobs:
         raise Refusal(403, "This workflow run cannot be retried")
     suite.attempt += 1

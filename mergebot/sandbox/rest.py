@@ -219,6 +219,25 @@ def _activity(call: Call) -> Reply:
     return call.page(found if by.get("direction") == "asc" else found[::-1], payloads.activity)
 
 
+@route("POST", "~/issues")
+def _open_issue(call: Call) -> Json:
+    given = call.request.json
+    issue = issues.open_issue(call.repo, call.me, given["title"], given["body"])
+    for name in given.get("labels", ()):
+        issues.add_label(issue, call.me, issues.label_named(call.repo, name))
+    return payloads.issue(issue)
+
+
+@route("PATCH", "~/issues/{n}")
+def _edit_issue(call: Call, number: str) -> Json:
+    issue, given = call.issue(number), call.request.json
+    call.viewer.need("read" if issue.author is call.me else "write", call.repo)
+    issues.edit_issue(issue, call.me, given.get("title"), given.get("body"))
+    if "state" in given:
+        (issues.reopen if given["state"] == "open" else issues.close)(issue, call.me)
+    return payloads.issue(issue)
+
+
 @route("GET", "~/issues/comments")
 def _all_comments(call: Call) -> Reply:
     by = call.filters("since", "sort", "direction")
@@ -347,6 +366,14 @@ def _rerun(call: Call, id: str) -> Json:
     call.viewer.need("write", call.repo)
     call.viewer.need_permission("actions")
     checks.rerun(call.run(id))
+    return {}
+
+
+@route("POST", "~/actions/runs/{n}/rerun")
+def _rerun_whole(call: Call, id: str) -> Json:
+    call.viewer.need("write", call.repo)
+    call.viewer.need_permission("actions")
+    checks.rerun(call.run(id), whole=True)
     return {}
 
 

@@ -24,7 +24,7 @@ class WaitingStack:
 class Outlook:
     default_branch: str
     other_trunks: tuple[str, ...]  # globs
-    has_stable_branch: bool
+    follows_trunk: bool  # it has a stable branch, or looks for culprits
     waiting: Mapping[int, WaitingStack] = dataclasses.field(default_factory=dict)  # by the commanded pull request
 
     def is_trunk(self, branch: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mergebot.core.wake import Wake
-from mergebot.flows.queue.candidates import PREFIX as QUEUE_BRANCHES
+from mergebot.core.workflows.candidates import PREFIX as QUEUE_BRANCHES
 from mergebot.server.deliveries import CheckEvent, Delivery, Progress
 from mergebot.server.outlook import Outlook
 from mergebot.server.pace import SHORTEST_WAIT, UNHURRIED_WAIT, Pace
@@ -55,10 +55,8 @@ class Relevance:
                 yield Call(wake, self._pace.due(now, check), is_urgent=False)
 
     def _of_trunk(self, now: float, check: CheckEvent, wake: Wake, known: Outlook) -> Iterator[Call]:
-        """A result on trunk matters to the stable branch, and to requests that may await it as a baseline."""
-        wake = Wake(threads=known.may_await_trunk) | (
-            wake if known.has_stable_branch and _may_be_last(check) else Wake()
-        )
+        """A result on trunk matters to the stable branch, to trunk's health, and to requests that may await it."""
+        wake = Wake(threads=known.may_await_trunk) | (wake if known.follows_trunk and _may_be_last(check) else Wake())
         if wake and check.progress is not Progress.STARTED:
             yield Call(wake, self._pace.due(now, check))
 

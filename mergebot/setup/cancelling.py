@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mergebot.core.text import code, codes
-from mergebot.core.workflows import Occasion, Workflow
-from mergebot.core.workflows.expressions import ANY_TEXT, Partial, evaluate, render, truth
+from mergebot.core.workflows import Occasion, Workflow, concurrency
+from mergebot.core.workflows.concurrency import Group, extended
+from mergebot.core.workflows.expressions import Partial, evaluate, truth
 from mergebot.core.workflows.occasions import PULL_EVENTS
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, warning
@@ -13,18 +14,12 @@ from mergebot.setup.findings import Finding, fault, warning
 SPLIT_GROUP = "Add `${{ github.ref }}` to the name of the group."
 
 
-@dataclass(frozen=True)
-class _Group:
-    name: str
-    cancels: bool  # a running run; one that is pending gives way in any group
-
-
 @dataclass(frozen=True, kw_only=True)
 class _LabelAdded(Occasion):
     label: str
 
     def context(self) -> Partial:
-        return _with(super().context(), Partial(), Partial(action="labeled", label=Partial(name=self.label)))
+        return extended(super().context(), Partial(), Partial(action="labeled", label=Partial(name=self.label)))
 
 
 def shares_group(files: Files, workflow: Workflow) -> bool:
@@ -74,21 +69,5 @@ def _restarts(files: Files, workflow: Workflow, label: str) -> bool:
     return False
 
 
-def _groups(files: Files, workflow: Workflow, push: Occasion) -> Iterator[_Group]:
-    """Lists the groups of a push's run. One whose name holds something unknown, such as the commit, is its own."""
-    given = [(workflow.document.get("concurrency"), push.context())]
-    given += [(job.definition.source.get("concurrency"), job.context) for job in files.jobs(workflow, push)]
-    for group, context in given:
-        settings = group if isinstance(group, dict) else {"group": group}
-        constants = Partial(workflow=workflow.name, workflow_ref=f"{workflow.path}@{push.branch}", job="")
-        context = _with(context, constants, Partial(number=None, merge_group=None, issue=None))
-        name = render(str(settings.get("group") or ANY_TEXT), context)
-        if ANY_TEXT not in name:
-            yield _Group(name, bool(truth(evaluate(settings.get("cancel-in-progress"), context))))
-
-
-def _with(context: Partial, about_github: Partial, about_event: Partial) -> Partial:
-    github = context["github"]
-    assert isinstance(github, dict)
-    event = github["event"]
-    return Partial({**context, "github": Partial({**github, **about_github, "event": Partial(event | about_event)})})
+def _groups(files: Files, workflow: Workflow, push: Occasion) -> Iterator[Group]:
+    return concurrency.groups(files.workflows, workflow, push)

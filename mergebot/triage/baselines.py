@@ -1,6 +1,7 @@
 """Finds the trunk jobs that a failed job is compared with."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -49,6 +50,10 @@ class Baseline:
     mended: bool = False  # trunk has passed the job since
 
 
+def _corrected(job: Job, states: Mapping[str, State]) -> Job:
+    return replace(job, state=states[job.id]) if job.id in states else job
+
+
 class TrunkResults:
     """CI results on trunk. Commits are named newest first, and must have been read.
 
@@ -68,8 +73,13 @@ class TrunkResults:
     def _index(self, sha: str, run: Run, states: Mapping[str, State]) -> None:
         wholes = whole_jobs(run)
         parts: dict[WholeJob, list[Job]] = {}
+        earlier = [_corrected(job, states) for job in sorted(run.retried, key=lambda job: int(job.id))]
+        # While a job runs again, its earlier result stands, so that other changes keep landing.
+        results = {job.name: job for job in earlier if job.state in (State.PASSED, State.FAILED)}
+        names = Counter(job.name for job in run.jobs)
         for job in run.jobs:
-            parts.setdefault(wholes[job.id], []).append(replace(job, state=states[job.id]) if job.id in states else job)
+            is_repeat = job.state is State.PENDING and job.name in results and names[job.name] == 1
+            parts.setdefault(wholes[job.id], []).append(results[job.name] if is_repeat else _corrected(job, states))
         for whole, jobs in parts.items():
             self._jobs.setdefault((sha, whole), []).append((run, TrunkResult(sha, tuple(jobs))))
 

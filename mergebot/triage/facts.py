@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from mergebot.core.breakage import BreakageNote
 from mergebot.core.config.settings import Checks
+from mergebot.core.decision import Evidence
 from mergebot.core.model import Job, Run
 from mergebot.core.runs import listed
 from mergebot.core.workflows import WorkflowPlan
@@ -30,6 +32,8 @@ class Facts:
     baselines: Mapping[str, Baseline] = field(default_factory=dict)  # by job id
     passing: Mapping[str, Passing] = field(default_factory=dict)  # the last passing run on trunk, by job id
     disabled: Sequence[Notice] = ()
+    flaky: Sequence[Notice] = ()
+    breakages: Sequence[tuple[Evidence, BreakageNote]] = ()  # their open issues
     unstable: Sequence[Notice] = ()
     waives: Callable[[Job], bool] = lambda job: False
 

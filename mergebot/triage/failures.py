@@ -9,6 +9,7 @@ from mergebot.core.text import code, codes
 from mergebot.triage import untested
 from mergebot.triage.baselines import TrunkResult
 from mergebot.triage.facts import Facts
+from mergebot.triage.notices import Notice
 from mergebot.triage.reading import Failure, Known, Reading
 
 FLAKY_RETRIES = 2
@@ -67,9 +68,12 @@ def _evidence(result: TrunkResult | None, job: Job, facts: Facts, note: str = ""
 def _compare(verdict: JobVerdict, reading: Reading, known: Known, facts: Facts) -> JobVerdict:
     job = verdict.job
     comparison = known.take(reading)
-    not_disabled, issues = _not_disabled(comparison.unexplained, facts)
+    not_disabled, issues = _not_named(comparison.unexplained, facts.disabled)
     left, flakes = _not_flaky(not_disabled, job, facts)
-    evidence = (*_evidence(facts.baseline(job).result, job, facts), *issues, *flakes)
+    left, flaky_issues = _not_named(left, facts.flaky)
+    shared = set(verdict.signatures) - set(_signatures(comparison.unexplained))
+    tracked = [issue for issue, note in facts.breakages if note.has_any_of(shared)]
+    evidence = (*_evidence(facts.baseline(job).result, job, facts), *tracked, *issues, *flakes, *flaky_issues)
     verdict = replace(verdict, unexplained=_signatures(left), evidence=evidence)
     if left:
         return _not_excused(verdict, reading, left, facts)
@@ -105,9 +109,9 @@ def _early_stop(verdict: JobVerdict, reading: Reading, facts: Facts) -> tuple[st
     return None
 
 
-def _not_disabled(failures: Sequence[Failure], facts: Facts) -> tuple[list[Failure], list[Evidence]]:
+def _not_named(failures: Sequence[Failure], notices: Sequence[Notice]) -> tuple[list[Failure], list[Evidence]]:
     tests = [failure.test for failure in failures if failure.test]
-    naming = {test: notice.evidence for notice in facts.disabled for test in notice.tests_among(tests)}
+    naming = {test: notice.evidence for notice in notices for test in notice.tests_among(tests)}
     return [failure for failure in failures if failure.test not in naming], list(dict.fromkeys(naming.values()))
 
 

@@ -1,4 +1,4 @@
-"""Issues that say that a test is disabled, or that a job is unstable."""
+"""Issues that say that a test is disabled or flaky, or that a job is unstable."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _UNITTEST = re.compile(r"(?P<method>\w+) \((?P<place>[\w.]+)\)")  # test_x (modu
 
 @dataclass(frozen=True)
 class Notice:
-    """An open `DISABLED <test>` or `UNSTABLE <job>` issue that a writer opened."""
+    """An open `DISABLED <test>`, `FLAKY <test>` or `UNSTABLE <job>` issue by someone who may say so."""
 
     number: int
     url: str

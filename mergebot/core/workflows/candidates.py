@@ -11,6 +11,7 @@ from mergebot.core.workflows.occasions import Occasion
 from mergebot.core.workflows.planning import Workflows
 
 PREFIX = "mergebot/queue/"
+PROBES = f"{PREFIX}probe/"  # these are no candidates: each tests a commit that is on trunk already
 BRANCHES = f"{PREFIX}**"
 
 

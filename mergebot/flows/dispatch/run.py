@@ -9,6 +9,7 @@ from mergebot.core import message
 from mergebot.core.config.settings import Settings
 from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
+from mergebot.core.workflows.candidates import PREFIX as QUEUE_BRANCHES
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.dispatch import changed, recent, upkeep
 from mergebot.flows.dispatch.commands import reconcile
@@ -17,10 +18,10 @@ from mergebot.flows.dispatch.pieces import Pieces
 from mergebot.flows.dispatch.recent import Recent
 from mergebot.flows.evaluate import read_ahead
 from mergebot.flows.merge import command as merge_command
-from mergebot.flows.queue.candidates import PREFIX as QUEUE_BRANCHES
 from mergebot.flows.queue.run import run_queue
 from mergebot.flows.queue.view import concerns_queue
 from mergebot.flows.revert import command as revert_command
+from mergebot.flows.trunk import run as trunk_run
 from mergebot.flows.trunk import stable_branch
 from mergebot.github import activity
 
@@ -117,8 +118,16 @@ def do_work(ctx: Writer, work: Work, host: Host) -> None:
         pieces.do("the queue", partial(run_queue, ctx))
     if (work.trunk_may_have_news or work.looks_back) and ctx.settings.stable_branch:
         pieces.do("the stable branch", partial(stable_branch.advance, ctx))
+    if ctx.settings.trunk.on_break != "ignore" and not ctx.settings_error:
+        pieces.do("trunk's health", partial(_watch_trunk, ctx, work))
     upkeep.keep_up(ctx, pieces, [*work.urgent, *waiting], outdated, work.news, host)
     pieces.raise_if_any_left()
+
+
+def _watch_trunk(ctx: Writer, work: Work) -> None:
+    is_woken = work.wake.sweep or any(_may_concern_all(ctx, branch) for _, branch in work.wake.heads)
+    if not ctx.client.quota_is_low and (is_woken or (work.looks_back and trunk_run.may_have_news(ctx))):
+        trunk_run.watch(ctx)
 
 
 def _pulls_at(ctx: Reader, head: tuple[str, str]) -> list[int]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from mergebot.core.decision import JobVerdict, Verdict
-from mergebot.core.model import Job, Role, Run, State
+from mergebot.core.breakage import BROKEN_LABEL, FLAKY_LABEL, BreakageNote
+from mergebot.core.decision import Evidence, JobVerdict, Verdict
+from mergebot.core.model import Job, Role, Run, State, is_bot
 from mergebot.core.request import Request
 from mergebot.core.runs import current
 from mergebot.core.stack import Change
@@ -17,7 +18,8 @@ from mergebot.flows.context import Reader
 from mergebot.flows.evidence import job_logs, trunk_search, workflow_files
 from mergebot.flows.evidence.trunk_search import TrunkCommits, TrunkSearch
 from mergebot.git import history
-from mergebot.github import activity
+from mergebot.github import activity, issues
+from mergebot.github.issues import BotIssue
 from mergebot.triage import summaries, verdicts
 from mergebot.triage.baselines import TRUNK_EVENTS, Baseline, whole_jobs
 from mergebot.triage.facts import Facts, JobLog
@@ -60,6 +62,8 @@ def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iter
             lambda: job_logs.read_details(ctx, ended[:MAX_LOGS]),
             lambda: _issues(ctx, "DISABLED", DISABLED_LABEL),
             lambda: unstable(ctx),
+            lambda: flaky(ctx),
+            lambda: _breakages(ctx),
             lambda: ctx.suites(baselines),
         )
     found = job_logs.read(ctx, ended[:MAX_LOGS])
@@ -72,6 +76,8 @@ def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iter
         plan_of=subject.plan_of,
         logs=found,
         disabled=_disabled(ctx, subject) if tests_failed else (),
+        flaky=flaky(ctx) if tests_failed else (),
+        breakages=_breakages(ctx) if ended else (),
         unstable=unstable(ctx) if troubled else (),
         waives=functools.partial(request.waives, subject.pull) if request else lambda job: False,
     )
@@ -189,18 +195,36 @@ def unstable(ctx: Reader) -> list[Notice]:
     return _issues(ctx, "UNSTABLE", UNSTABLE_LABEL)
 
 
+def flaky(ctx: Reader) -> list[Notice]:
+    """They are the bot's own as a rule. They excuse nothing, and only earn a job its re-runs."""
+    return _issues(ctx, "FLAKY", FLAKY_LABEL, by_the_bot_too=True)
+
+
+def open_breakages(ctx: Reader) -> list[BotIssue]:
+    return ctx.remember("open breakages", lambda: issues.labelled(ctx.api, BROKEN_LABEL, is_open=True))
+
+
+def _breakages(ctx: Reader) -> list[tuple[Evidence, BreakageNote]]:
+    known = open_breakages(ctx) if ctx.settings.trunk.on_break != "ignore" else []
+    return [(Evidence(f"issue {it.number}", it.url), it.record.breakage) for it in known if it.record.breakage]
+
+
 def _disabled(ctx: Reader, subject: Subject) -> list[Notice]:
     fixed = {number for change in subject.changes for number in _claims_to_fix(change)}
     return [notice for notice in _issues(ctx, "DISABLED", DISABLED_LABEL) if notice.number not in fixed]
 
 
-def _issues(ctx: Reader, word: str, label: str) -> list[Notice]:
+def _issues(ctx: Reader, word: str, label: str, by_the_bot_too: bool = False) -> list[Notice]:
+    def counts(author: str) -> bool:
+        is_the_bot = is_bot(author) if ctx.api.observer else author == ctx.me
+        return (by_the_bot_too and is_the_bot) or ctx.role(author) >= Role.WRITE
+
     def read() -> list[Notice]:
         labelled = ctx.remember(("issues", label), lambda: activity.labelled_issues(ctx.api, label))
-        issues = [issue for issue in labelled if issue.title.startswith(f"{word} ")]
-        ctx.roles(issue.author for issue in issues)
-        by_writers = [issue for issue in issues if ctx.role(issue.author) >= Role.WRITE]
-        return [Notice(issue.number, issue.url, issue.title.removeprefix(word).strip()) for issue in by_writers]
+        titled = [issue for issue in labelled if issue.title.startswith(f"{word} ")]
+        ctx.roles(issue.author for issue in titled)
+        found = [issue for issue in titled if counts(issue.author)]
+        return [Notice(issue.number, issue.url, issue.title.removeprefix(word).strip()) for issue in found]
 
     return ctx.remember(word, read)
 

@@ -85,22 +85,22 @@ def keep_passing(ctx: Reader, job: Job, log: Passing) -> None:
     _save(_path(ctx, f"{job.id}-passing"), log)
 
 
-def trunk_runs(ctx: Reader, suites: Sequence[Suite]) -> list[Run]:
-    """As `ctx.runs_of`. The jobs of a workflow's finished attempt never change, whereas another App's checks can."""
-    found: dict[Suite, Run] = ctx.remember("kept runs", dict)
-    unread = [suite for suite in dict.fromkeys(suites) if suite not in found]
-    paths = {
-        suite: _path(ctx, f"{suite.outline.id}-run-{_digest(repr(suite))}")
-        for suite in unread
-        if suite.outline.workflow and suite.outline.is_over
-    }
-    found |= {suite: run for suite, path in paths.items() if (run := _load(path, Run))}
-    unread = [suite for suite in unread if suite not in found]
-    for suite, run in zip(unread, ctx.runs_of(unread), strict=True):
-        found[suite] = run
-        if suite in paths and run.jobs and all(job.finished_at for job in run.jobs):  # else a re-run has just begun
-            _save(paths[suite], run)
-    return [found[suite] for suite in suites]
+def run(ctx: Reader, suite: Suite) -> Run | None:
+    return _load(_path_of(ctx, suite), Run) if _is_final(suite) else None
+
+
+def keep_run(ctx: Reader, suite: Suite, found: Run) -> None:
+    if _is_final(suite) and found.jobs and all(job.finished_at for job in found.jobs):  # else a re-run has just begun
+        _save(_path_of(ctx, suite), found)
+
+
+def _is_final(suite: Suite) -> bool:
+    """The jobs of a workflow's finished attempt never change, whereas another App's checks can."""
+    return suite.outline.workflow is not None and suite.outline.is_over
+
+
+def _path_of(ctx: Reader, suite: Suite) -> Path:
+    return _path(ctx, f"{suite.outline.id}-run-{_digest(repr(suite))}")
 
 
 def _comments_are_safe(ctx: Reader) -> bool:

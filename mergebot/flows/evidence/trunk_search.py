@@ -1,21 +1,20 @@
 """Finds the trunk commit that a run held, and reads trunk's results around it, no further back than needed."""
 
 import itertools
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mergebot.core import message
 from mergebot.core.model import Job, Push, Run, State, Suite
-from mergebot.core.stack import Change, Commit
+from mergebot.core.stack import Change
 from mergebot.core.workflows import WorkflowPlan
 from mergebot.flows.context import Reader
-from mergebot.flows.evidence import job_logs, kept
+from mergebot.flows.evidence import job_logs, trunk_results
 from mergebot.flows.stacks import push_history
 from mergebot.git import history
 from mergebot.triage import untested
-from mergebot.triage.baselines import RECENT, TRUNK_EVENTS, Baseline, TrunkResult, TrunkResults, WholeJob
+from mergebot.triage.baselines import RECENT, Baseline, TrunkResult, TrunkResults, WholeJob
 
 LOOK_BACK = 50  # trunk commits searched for a baseline, and for a passing run
 _FIRST_STEP, _STEP = 3, 10  # commits whose jobs are read at once, at first and at most
@@ -71,7 +70,7 @@ def commits_around(ctx: Reader, held: str, tip: str, changes: Sequence[Change]) 
     def read() -> TrunkCommits:
         tainted = {sha for span in spans for sha in history.between(ctx.clone, *span)}
         before = history.log(ctx.clone, "--first-parent", f"--max-count={LOOK_BACK + len(tainted)}", held)
-        reach = next((index + 1 for index, commit in enumerate(before) if _is_revert(commit)), len(before))
+        reach = next((index + 1 for index, commit in enumerate(before) if message.says_it_reverts(commit)), len(before))
         earlier = tuple(commit.sha for commit in before if commit.sha not in tainted)
         stand_ins = tuple(commit.sha for commit in before[:reach] if commit.sha not in tainted)
         recent = tuple(sha for sha in history.first_parents(ctx.clone, tip, LOOK_BACK) if sha not in tainted)
@@ -89,7 +88,7 @@ def search_for(ctx: Reader, commits: TrunkCommits, run: Run) -> "TrunkSearch":
 def read_ahead(ctx: Reader, searches: Sequence[tuple["TrunkSearch", Sequence[WholeJob]]]) -> None:
     """Reads in a few batches the runs and logs that the baselines of these jobs are likely to need."""
     ctx.suites([sha for search, _ in searches for sha in search.commits.always_listed])
-    kept.trunk_runs(ctx, [suite for search, _ in searches for suite in search.likely_suites()])
+    trunk_results.runs_of(ctx, [suite for search, _ in searches for suite in search.likely_suites()])
     job_logs.read(ctx, [job for search, wholes in searches for job in search.likely_failures(wholes)])
 
 
@@ -126,20 +125,19 @@ class TrunkSearch:
         ]
 
     def _suites_on(self, shas: Sequence[str]) -> list[list[Suite]]:
-        def is_wanted(run: Run) -> bool:
-            return run.workflow_id == self._workflow_id and run.event in TRUNK_EVENTS
-
-        return [[suite for suite in listed if is_wanted(suite.outline)] for listed in self._ctx.suites(shas)]
+        listed = trunk_results.suites_on(self._ctx, shas)
+        return [[suite for suite in listed[sha] if suite.outline.workflow_id == self._workflow_id] for sha in shas]
 
     def _read(self, shas: Sequence[str]) -> None:
         if not self._shas.issuperset(shas):
-            kept.trunk_runs(self._ctx, [suite for listed in self._suites_on(shas) for suite in listed])  # in one batch
+            suites = [suite for listed in self._suites_on(shas) for suite in listed]
+            trunk_results.runs_of(self._ctx, suites)  # in one batch
             self._shas.update(shas)
             self._index()
 
     def _index(self) -> None:
         shas = sorted(self._shas)
-        runs = [kept.trunk_runs(self._ctx, listed) for listed in self._suites_on(shas)]
+        runs = [trunk_results.runs_of(self._ctx, listed) for listed in self._suites_on(shas)]
         self._results = TrunkResults(dict(zip(shas, runs, strict=True)), self._ctx.own, self._states)
 
     def _back_until(self, shas: Sequence[str], found: Callable[[Sequence[str]], object]) -> Sequence[str]:
@@ -204,9 +202,3 @@ class TrunkSearch:
     def last_pass(self, whole: WholeJob) -> Job | None:
         read = self._back_until(self.commits.earlier, lambda part: self._results.last_pass(whole, part))
         return self._results.last_pass(whole, read)
-
-
-def _is_revert(commit: Commit) -> bool:
-    """Whether it says that it undoes something. What failed before it may well have been the reason."""
-    titles = "\n".join(commit.message.split("\n")[: 3 if len(commit.parents) > 1 else 1])  # a merge's is its third line
-    return bool(message.reverted_commits(commit.message) or re.search(r"\brevert|\bback(?:ed)? ?out\b", titles, re.I))

@@ -10,6 +10,7 @@ from mergebot.core import message
 from mergebot.core.decision import Blocker, Decision, Effect
 from mergebot.core.request import Request
 from mergebot.core.stack import Change, Commit, Person, Stack
+from mergebot.core.workflows.candidates import PREFIX, PROBES
 from mergebot.errors import ApiRefused
 from mergebot.flows.commits.build import build_stack
 from mergebot.flows.context import Reader, Writer
@@ -17,7 +18,6 @@ from mergebot.git import build, history, push
 from mergebot.github import branches, checks
 
 log = logging.getLogger(__name__)
-PREFIX = "mergebot/queue/"
 _NAME = re.compile(r"(?P<trunk>.+)/pr-\d+-(?P<made>\d{1,11})-(?:[0-9a-f]+|check-(?P<request>\w+\.\d+))")
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -58,8 +58,10 @@ class CandidateBranch:
 def existing(ctx: Reader) -> list[CandidateBranch]:
     found = []
     for name, sha in branches.under(ctx.api, PREFIX).items():
-        branch = CandidateBranch(name, sha)
-        if match := _NAME.fullmatch(name.removeprefix(PREFIX)):
+        branch, match = CandidateBranch(name, sha), _NAME.fullmatch(name.removeprefix(PREFIX))
+        if name.startswith(PROBES) and not match:
+            continue
+        if match:
             branch = CandidateBranch(
                 name, sha, match["trunk"], datetime.fromtimestamp(int(match["made"]), UTC), match["request"]
             )

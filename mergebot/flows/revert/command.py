@@ -2,13 +2,13 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from mergebot.core import provenance
 from mergebot.core.commands.grammar import Revert
 from mergebot.core.model import Pull, Role
-from mergebot.core.provenance import LandedCommits
+from mergebot.core.provenance import Cause, LandedCommits
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand, find_command, is_answered
 from mergebot.core.stack import Landing
@@ -30,11 +30,12 @@ _IN_THE_WAY = 10  # later commits that a conflict names
 
 
 def run(ctx: Writer, issued: IssuedCommand, command: Revert) -> None:
+    cause = Cause(issued.by, issued.at, issued.comment.url, command.message, command.classification)
     try:
         for _ in range(_ROUNDS):
             if ctx.role(issued.by) < Role.WRITE:
                 return ctx.reply(issued, commands.not_allowed("revert"))
-            if _attempt(ctx, issued, command):
+            if attempt(ctx, issued.number, cause, partial(_check_role, ctx, issued), issued):
                 return
             ctx.refresh()
             if not _still_asked(ctx, issued):
@@ -51,30 +52,46 @@ def _still_asked(ctx: Reader, issued: IssuedCommand) -> bool:
     return now is not None and not is_answered(now, pull)
 
 
-def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
-    """False if trunk moved first, or a rate limit has aged what was read."""
-    pull = ctx.pull(issued.number)
-    ctx.clone.deepen(whole=True)  # the search for dependants needs it, and one fetch is quicker than several
+def _check_role(ctx: Reader, issued: IssuedCommand, trunk: str, top_first: Sequence[LandedCommits]) -> None:
+    if ctx.role(issued.by) < Role.MAINTAIN and protection_of(ctx, trunk).requires_review:
+        raise CommandFailed(replies.needs_maintainer(trunk))
+
+
+def attempt(
+    ctx: Writer,
+    number: int,
+    cause: Cause,
+    vet: Callable[[str, Sequence[LandedCommits]], None],
+    issued: IssuedCommand | None = None,
+) -> bool:
+    """Gives False if trunk moved first, or a rate limit has aged what was read. Raises CommandFailed.
+
+    `vet` sees the trunk and all that would be reverted, top first, and raises to stop it.
+    `issued` is the command to answer.
+    """
+    pull = ctx.pull(number)
     trunk, landed = landed_commits.locate(ctx, pull)
     standing = [each for each in landed if each.revert is None]
-    if ledger.reverts_asked_in(ctx.clone, trunk.tip, issued.comment.url):  # a run was killed after its push
-        cleanup.finish(ctx, trunk, issued.comment.url, issued)
+    if ledger.reverts_asked_in(ctx.clone, trunk.tip, cause.url):  # a run was killed after its push
+        cleanup.finish(ctx, trunk, cause.url, issued)
         return True
     if not landed:
         raise CommandFailed(common.not_landed(trunk.name))
     above = dependants.above(ctx, trunk.tip, pull, landed)
     if not standing:
-        _repeat(ctx, issued, trunk, landed[-1], above)
+        if issued:
+            _repeat(ctx, issued, trunk, landed[-1], above)
         return True
     push.prepare(ctx.clone)
     every = ledger.in_order(ctx.clone, [*standing, *above])
-    if late := _landed_since(ctx, issued, trunk, every):
+    if late := _landed_since(ctx, cause, trunk, every):
         raise CommandFailed(replies.landed_since(late))
     numbers = [each.pull for each in every]
     ctx.threads(numbers)
     top_first = [landed_commits.commits_of_landing(ctx, each) for each in reversed(every)]
-    _check_protection(ctx, issued, command, trunk.name, top_first)
-    top = _build(ctx, issued, command, trunk, top_first)
+    vet(trunk.name, top_first)
+    _check_protection(ctx, cause, trunk.name, top_first)
+    top = _build(ctx, cause, trunk, top_first)
     if not ctx.is_fresh:
         return False
     try:
@@ -85,24 +102,18 @@ def _attempt(ctx: Writer, issued: IssuedCommand, command: Revert) -> bool:
         raise CommandFailed(common.rejected(trunk.name, str(error))) from None
     log.info("reverted %s on %s", ", ".join(f"#{each.pull}" for each in reversed(every)), trunk.name)
     ctx.refresh(partial(ctx.threads, numbers))  # whatever else this run does must see trunk as it is now
-    cleanup.finish(ctx, Trunk(trunk.name, top), issued.comment.url, issued)
+    cleanup.finish(ctx, Trunk(trunk.name, top), cause.url, issued)
     return True
 
 
-def _check_protection(
-    ctx: Reader, issued: IssuedCommand, command: Revert, trunk: str, top_first: Sequence[LandedCommits]
-) -> None:
+def _check_protection(ctx: Reader, cause: Cause, trunk: str, top_first: Sequence[LandedCommits]) -> None:
     """Rules about what trunk may hold apply to a revert. Those about CI and review do not, or a red trunk stays red."""
     protection = protection_of(ctx, trunk)
     if "lock_branch" in protection.unsupported:
         raise CommandFailed(replies.locked(trunk))
-    if ctx.role(issued.by) < Role.MAINTAIN and protection.requires_review:
-        raise CommandFailed(replies.needs_maintainer(trunk))
     if unsigned := signature_blocker(ctx, trunk):
         raise CommandFailed(f"{unsigned.reason} {unsigned.remedy}")
-    messages = [
-        provenance.revert_message(landed_change, issued, command, ctx.repo).rstrip("\n") for landed_change in top_first
-    ]
+    messages = [provenance.revert_message(landed_change, cause, ctx.repo).rstrip("\n") for landed_change in top_first]
     for rule in protection.patterns:
         for text in messages if rule.part == "message" else [signing.committer(ctx).email]:  # it is the author too
             if not rule.allows(text):
@@ -117,26 +128,24 @@ def _repeat(ctx: Writer, issued: IssuedCommand, trunk: Trunk, landing: Landing, 
     ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
 
 
-def _landed_since(ctx: Reader, issued: IssuedCommand, trunk: Trunk, every: Sequence[Landing]) -> list[int]:
+def _landed_since(ctx: Reader, cause: Cause, trunk: Trunk, every: Sequence[Landing]) -> list[int]:
     """Those that reached trunk after the command. A commit's date counts only where GitHub's activity is silent."""
     pushes = branches.pushes(ctx.api, str(ctx.repo), trunk.name)
     newest = next(pushes, None)
     since = list(
-        itertools.takewhile(lambda push: push.at > issued.at, itertools.chain([newest] if newest else [], pushes))
+        itertools.takewhile(lambda push: push.at > cause.at, itertools.chain([newest] if newest else [], pushes))
     )
     then = since[-1].before if since else newest.after if newest else None
     late = []
     for each in every:
         if then and history.contains(ctx.clone, then, each.commit.sha):
             continue
-        if (then and since and not ctx.clone.absent([then])) or each.commit.committed_at > issued.at:
+        if (then and since and not ctx.clone.absent([then])) or each.commit.committed_at > cause.at:
             late.append(each.pull)
     return late
 
 
-def _build(
-    ctx: Reader, issued: IssuedCommand, command: Revert, trunk: Trunk, top_first: Sequence[LandedCommits]
-) -> str:
+def _build(ctx: Reader, cause: Cause, trunk: Trunk, top_first: Sequence[LandedCommits]) -> str:
     """Builds the reverts and gives the last. A change that is already gone still gets one, as the revert's record."""
     parent = trunk.tip
     trees = build.apply_in_order(
@@ -152,9 +161,7 @@ def _build(
             raise CommandFailed(
                 replies.revert_conflicts(landed_change, top_first, tree.paths, in_the_way, _IN_THE_WAY, ctx.repo)
             )
-        parent = signing.trunk_commit(
-            ctx, tree, parent, provenance.revert_message(landed_change, issued, command, ctx.repo)
-        )
+        parent = signing.trunk_commit(ctx, tree, parent, provenance.revert_message(landed_change, cause, ctx.repo))
     return parent
 
 

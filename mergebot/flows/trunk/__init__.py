@@ -1,4 +1,5 @@
-"""What trunk's own CI shows: the stable branch, and the grid of commits by job.
+"""What trunk's own CI shows: its breakages and their culprits, its flaky tests, and the stable branch.
 
-Start at `stable_branch.advance`.
+Start at `run.watch`. `observe` reads the results, the pure `breakages` and `plan` choose the steps, and `health` shows
+the same to people. `stable_branch.advance` stands by itself.
 """

@@ -6,10 +6,10 @@ from functools import partial
 
 from mergebot.core.runs import current
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.merge.status import suites_of
+from mergebot.flows.evidence import trunk_results
 from mergebot.flows.trunk.green import is_green, may_be_green
 from mergebot.git import history, push
-from mergebot.github import branches, pulls
+from mergebot.github import branches
 
 log = logging.getLogger(__name__)
 LOOK_BACK = 60  # trunk commits
@@ -23,9 +23,9 @@ def advance(ctx: Writer) -> None:
         return
     if ctx.is_trunk(branch):
         return log.warning("stable_branch names the trunk %s, so it is left alone. Name another branch.", branch)
-    ctx.read_ahead(partial(_tip_of, ctx, branch), partial(_recent_commits, ctx, tip))
+    ctx.read_ahead(partial(_tip_of, ctx, branch), partial(trunk_results.recent_commits, ctx))
     old = _tip_of(ctx, branch)
-    new = None if old == tip else _newest_green(ctx, tip, old)
+    new = None if old == tip else _newest_green(ctx, old)
     if new is None:
         return
     ctx.clone.fetch([old] if old else [], trunk=tip)
@@ -47,17 +47,13 @@ def _tip_of(ctx: Reader, branch: str) -> str | None:
     return ctx.remember("stable tip", lambda: branches.tip(ctx.api, branch))
 
 
-def _recent_commits(ctx: Reader, tip: str) -> list[str]:
-    return ctx.remember(("first parents", tip), lambda: pulls.first_parents(ctx.api, tip, LOOK_BACK - 1))
-
-
-def _newest_green(ctx: Reader, tip: str, old: str | None) -> str | None:
-    newer = list(itertools.takewhile(lambda sha: sha != old, _recent_commits(ctx, tip)))
+def _newest_green(ctx: Reader, old: str | None) -> str | None:
+    newer = list(itertools.takewhile(lambda sha: sha != old, trunk_results.recent_commits(ctx)[:LOOK_BACK]))
     for start in range(0, len(newer), _BATCH):
-        listed = suites_of(ctx, newer[start : start + _BATCH])
+        listed = trunk_results.suites_on(ctx, newer[start : start + _BATCH], any_event=True)
         outlines = {sha: [suite.outline for suite in suites] for sha, suites in listed.items()}
         shas = [sha for sha in listed if may_be_green(outlines[sha], ctx.settings.checks)]
-        for sha, runs in zip(shas, ctx.runs(shas), strict=True):
+        for sha, runs in trunk_results.runs_on(ctx, shas, any_event=True).items():
             if is_green(current(runs, ctx.own), ctx.settings.checks):
                 return sha
     return None

@@ -1,0 +1,160 @@
+"""Carries out the planner's steps. Each is worked out afresh from GitHub, so a run may be killed anywhere."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from mergebot.core import record
+from mergebot.core.breakage import BROKEN_LABEL, BreakageNote, Finding, signature_mark
+from mergebot.core.model import State
+from mergebot.core.record import Record
+from mergebot.errors import ApiRefused
+from mergebot.flows.context import Reader, Writer
+from mergebot.flows.evidence import gather, trunk_results
+from mergebot.flows.trunk import attempts, culprits, flakes, health, plan, probes, replies
+from mergebot.flows.trunk.observe import FIRST_LISTED, Observation
+from mergebot.flows.trunk.plan import Plan, Probe, Rerun
+from mergebot.flows.trunk.results import Again, JobHistory, ResultState, TrunkHistory
+from mergebot.flows.trunk.shown import Broken
+from mergebot.git import push
+from mergebot.github import checks, issues
+from mergebot.github.issues import BotIssue
+from mergebot.replies.body import body
+from mergebot.triage.baselines import WholeJob
+
+log = logging.getLogger(__name__)
+_JUST_NOW = timedelta(minutes=2)  # a dropped run's successor starts within about that
+_MOST_OPEN = 20  # issues of breakages
+_MOST_MARKS = 500
+_COLOUR = "b60205"
+
+
+def may_have_news(ctx: Reader) -> bool:
+    """Whether a run on trunk has just ended, though the run of the bot's that it started may have been dropped."""
+    listed = trunk_results.suites_on(ctx, trunk_results.recent_commits(ctx)[:FIRST_LISTED])
+    ended = (suite.changed_at for suites in listed.values() for suite in suites if suite.outline.is_over)
+    return any(ctx.now() - at <= _JUST_NOW for at in ended)
+
+
+def watch(ctx: Writer) -> None:
+    """Follows up trunk's breakages, and counts its flakes."""
+    ctx.read_ahead(
+        lambda: trunk_results.recent_commits(ctx),
+        lambda: health.breakage_issues(ctx),
+        lambda: probes.existing(ctx),
+        lambda: flakes.open_issues(ctx),
+        lambda: gather.unstable(ctx),
+        lambda: gather.flaky(ctx),
+    )
+    known, branches = health.breakage_issues(ctx), probes.existing(ctx)
+    observed = Observation(ctx, health.notes_of(known))
+    trunk, steps, obstacle = _start_runs(ctx, observed, known)
+    probes.drop(ctx, [branch for branch in branches if branch.sha in steps.spent_probes])
+    flakes.track(ctx, observed)
+    described = health.describe(ctx, trunk, steps.found, known)
+    claimed = {broken.issue_number for broken in described}
+    for unclaimed in (issue for issue in known if issue.number not in claimed):
+        if _is_over(unclaimed, observed):
+            _close(ctx, unclaimed)
+    tip, room = ctx.overview.tip, _MOST_OPEN - sum(issue.is_open for issue in known)
+    for group, broken in zip(steps.found, described, strict=True):
+        issue = next((issue for issue in known if issue.number == broken.issue_number), None)
+        if issue is None and group in steps.reports and not broken.breakage.is_settled and room > 0:
+            issue, room = _open(ctx, broken), room - 1
+        if issue and ctx.overview.tip == tip:  # after a revert, the rest waits for a fresh look
+            _follow_up(ctx, broken, issue, broken.breakage in steps.reverts, obstacle)
+
+
+def _start_runs(ctx: Writer, observed: Observation, known: Sequence[BotIssue]) -> tuple[TrunkHistory, Plan, str]:
+    """If GitHub refuses a kind of run, it plans again without that kind. The last value then says why."""
+    trunk, obstacle = observed.trunk, ""
+    probed = [branch.sha for branch in probes.existing(ctx)]
+    while True:
+        steps = plan.plan(trunk, ctx.settings.trunk, probed, health.notes_of(known))
+        try:
+            probes.start(ctx, [step.sha for step in steps.runs if isinstance(step, Probe) and ctx.first_time(step)])
+            for step in steps.runs:
+                if isinstance(step, Rerun) and ctx.first_time((step.job.workflow_id, step.sha)):
+                    _rerun(ctx, observed, step)
+            return trunk, steps, obstacle
+        except push.Moved:  # another run has pushed the same probes
+            return trunk, steps, obstacle
+        except push.PushRejected as error:
+            obstacle = replies.cannot_probe(str(error))
+            trunk = replace(trunk, jobs=[replace(job_history, can_probe=False) for job_history in trunk.jobs])
+        except ApiRefused as error:
+            obstacle = replies.cannot_rerun(error.message)
+            trunk = replace(trunk, jobs=[_without_reruns(job_history) for job_history in trunk.jobs])
+
+
+def _without_reruns(job_history: JobHistory) -> JobHistory:
+    results = {sha: [replace(it, again=Again.NEVER) for it in runs] for sha, runs in job_history.results.items()}
+    return replace(job_history, results=results)
+
+
+def _rerun(ctx: Writer, observed: Observation, step: Rerun) -> None:
+    """Runs as little as will answer the question: the shards that failed, or else all of the job's."""
+    run = observed.runs(step.job, step.sha)[-1]
+    shards = [job for runs in attempts.executions(run, step.job).values() for job in runs[-1]]
+    [job_history] = [it for it in observed.trunk.jobs if it.job == step.job]
+    urls = {result.urls.get(signature) for result in job_history.on(step.sha)[-1:] for signature in step.signatures}
+    wanted = [job for job in shards if job.url in urls] or [job for job in shards if job.state is State.CANCELLED]
+    log.info("running %s again on %s", step.job.name, step.sha[:7])
+    if wanted or len(shards) < 2:
+        checks.rerun(ctx.api, run, wanted or shards)
+    else:
+        checks.rerun_whole(ctx.api, run)
+
+
+def _open(ctx: Writer, broken: Broken) -> BotIssue:
+    """It is opened as unsettled, so that a run that is killed before the revert leads the next one back."""
+    found = _record(broken, Finding.SEARCHING)
+    ctx.labels.ids([BROKEN_LABEL], {BROKEN_LABEL: _COLOUR})
+    text = body(replies.breakage_issue(broken, "", ctx.repo), found)
+    return issues.create(ctx.api, replies.breakage_title(broken), text, BROKEN_LABEL, found)
+
+
+def _follow_up(ctx: Writer, broken: Broken, issue: BotIssue, should_revert: bool, obstacle: str) -> None:
+    breakage = broken.breakage
+    if breakage.is_settled:  # only its record may have news: more jobs that fail alike
+        text = record.text_of(issue.body)
+    elif broken.culprit:
+        outcome = culprits.deal_with(ctx, broken, broken.culprit, issue.url, should_revert and issue.is_open)
+        text = replies.breakage_issue(broken, outcome, ctx.repo)
+    else:
+        text = replies.breakage_issue(broken, obstacle, ctx.repo)
+    issues.update(ctx.api, issue, body(text, _record(broken, breakage.finding)), issue.is_open)
+
+
+def _record(broken: Broken, finding: Finding) -> Record:
+    group = [broken.breakage, *broken.others]
+    marks = sorted({signature_mark(signature) for breakage in group for signature in breakage.signatures})
+    note = BreakageNote(
+        jobs=broken.jobs,
+        workflow_ids={breakage.job.name: breakage.job.workflow_id for breakage in group},
+        marks=marks[:_MOST_MARKS],
+        suspects=list(broken.breakage.suspects),
+        parent=broken.breakage.parent,
+        first_seen=broken.breakage.first_seen,
+        finding=finding,
+    )
+    return Record(kind="breakage", breakage=note)
+
+
+def _is_over(issue: BotIssue, observed: Observation) -> bool:
+    """For an issue that fits no breakage. A job that was cut short may still hide it, so each must have got through."""
+    got_through = {
+        job_history.job
+        for job_history in observed.trunk.jobs
+        for results in job_history.results.values()
+        if any(result.state is ResultState.DONE and result.got_through for result in results)
+    }
+    jobs = issue.record.breakage.workflow_ids.items() if issue.record.breakage else ()
+    return all(WholeJob(id_, name) in got_through | observed.gone for name, id_ in jobs)
+
+
+def _close(ctx: Writer, issue: BotIssue) -> None:
+    note = issue.record.breakage
+    found = Record(kind="breakage", breakage=note.model_copy(update={"is_over": True}) if note else None)
+    issues.update(ctx.api, issue, body(f"{replies.OVER}\n\n{record.text_of(issue.body)}", found), is_open=False)
