@@ -46,7 +46,8 @@ def run(environ: Mapping[str, str]) -> None:
         reads = first_reads(wake, looks_back=True, may_be_a_command=environ["GITHUB_EVENT_NAME"] == "issue_comment")
         ctx = Writer(client, repo, workflow=workflow, first_reads=reads)
         # This run may have displaced a pending one in the concurrency group, so it looks for that one's work too.
-        catch_up(ctx, wake, swept_at.result() or NEVER)
+        with contextlib.closing(ctx):
+            catch_up(ctx, wake, swept_at.result() or NEVER)
     if wake.sweep and ctx.report.postponed:  # a sweep that succeeds is taken as complete
         raise Unavailable(
             f"{count(len(ctx.report.postponed), 'status comment')} must wait for a later run, "

@@ -225,3 +225,15 @@ def test_a_conflict_counts_though_a_later_change_of_the_stack_takes_the_line_bac
     stack = world.stack({"Zero": {"z": "1\n"}, "Edit": {"a": "ours\n"}, "Back": {"a": "old\n"}, "Top": {"b": "1\n"}})
     world.commit({"a": "theirs\n"})
     assert "#2: It conflicts" in world.say(stack[-1], MERGE) and not world.landed()
+
+
+def test_a_sweep_fetches_once_for_all_heads_and_once_for_all_blobs_and_leaves_nothing(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    names = [f"file{number}" for number in range(4)]
+    world.commit(dict.fromkeys(names, LINES))
+    pulls = [world.pull(files={name: f"{LINES}{name}\n"}) for name in names]
+    world.commit(dict.fromkeys(names, f"first\n{LINES}"))
+    with world.requests() as sent:
+        world.sweep()
+    assert all(map(world.said, pulls)) and sum(request.kind == "git" for request in sent) == 4
+    assert not list(tmp_path.glob("mergebot-git-*"))

@@ -136,6 +136,11 @@ class Reader:
         path = environment.cache_for("git", self.repo.owner, f"{self.repo.name}.git")
         return Clone(path, f"{self.repo.url}.git", self.client.token, environment.ca_bundle)
 
+    def close(self) -> None:
+        """Ends the run's git processes."""
+        if "clone" in vars(self):
+            self.clone.close()
+
     def remember(self, key: Hashable, read: Callable[[], T]) -> T:
         """Any other read, kept until the next refresh."""
         if key not in self._memo:

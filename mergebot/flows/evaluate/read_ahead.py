@@ -8,8 +8,8 @@ from mergebot.core.model import Pull, State
 from mergebot.core.stack import MAX_DEPTH, Stack, is_ghstack
 from mergebot.flows.context import Reader
 from mergebot.flows.evaluate.decide import has_pulls_onto, may_be_squashed, read_snapshot
-from mergebot.flows.evidence import gather
-from mergebot.flows.stacks import discover
+from mergebot.flows.evidence import gather, workflow_files
+from mergebot.flows.stacks import ahead, discover
 from mergebot.github.together import Read
 
 _COMPARED_AT_ONCE = 3  # each brings a trunk commit's jobs into the request, and those are slow to read
@@ -20,8 +20,13 @@ def for_pulls(ctx: Reader, numbers: Sequence[int], beside: Sequence[Callable[[li
     ctx.read_ahead(partial(_likely_stacks, ctx, numbers))
     pulls = _likely_stacks(ctx, numbers, only_read=True)
     if tops := [pull for pull in pulls if pull.number in numbers]:
-        with ctx.meanwhile(partial(discover.fetch_ahead, ctx, tops, pulls), *(partial(read, pulls) for read in beside)):
+        with ctx.meanwhile(partial(_fetch, ctx, tops, pulls), *(partial(read, pulls) for read in beside)):
             ctx.read_ahead(partial(ctx.runs, [pull.head for pull in pulls]), *_small_reads(ctx, pulls))
+
+
+def _fetch(ctx: Reader, tops: Sequence[Pull], pulls: Sequence[Pull]) -> None:
+    discover.fetch_ahead(ctx, tops, pulls)
+    ahead.fetch_blobs(ctx, pulls, workflow_files.blobs_at(ctx, ctx.overview.tip).values())
 
 
 def for_evaluations(ctx: Reader, numbers: Sequence[int], known_heads: Mapping[int, str]) -> None:
