@@ -56,6 +56,15 @@ class Seen(BaseModel):
     hold: Hold | None = None
 
 
+class Failure(BaseModel):
+    """A request ended, and nobody meant it to."""
+
+    model_config = ConfigDict(frozen=True)
+
+    head: str  # of the commanded pull request, at that moment
+    is_from_gate: bool = False
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -68,6 +77,7 @@ class Record(BaseModel):
     pins: dict[int, Pin] = {}
     waived: dict[int, list[str]] = {}
     restack: Restack | None = None
+    failure: Failure | None = None
     commit: str | None = None
     names: list[str] = []
     pending: bool = False  # a status comment that still awaits a result

@@ -74,10 +74,13 @@ def application(environ: Mapping[str, str]) -> Starlette:
     inbox, directory = Inbox(engine), Directory(engine, config.environment.server)
     cache, metrics = Cache(config.environment, config.cache_bytes), Metrics(Backlog(engine), app)
     health = Health(engine, app, config.environment.cache)
-    runs = Runs(app, inbox, directory, cache, Watch(engine), Allowance(engine), config.public_url)
+    watch = Watch(engine)
+    runs = Runs(app, inbox, directory, cache, watch, Allowance(engine), config.public_url)
     runs.callbacks.append(metrics.observe)
     jobs = Jobs(app, inbox, directory, runs, metrics, health, config.sweep_seconds)
-    services = Services(config.environment, environ, directory.installed, app.client_for, runs.callbacks.append)
+    services = Services(
+        config.environment, environ, directory.installed, watch.requests_in, app.client_for, runs.callbacks.append
+    )
     webhook = Webhook(config.webhook_secret, Intake(engine), metrics)
     scheduler = Scheduler(engine, inbox, jobs.run, config.workers)
     routes = [

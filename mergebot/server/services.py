@@ -1,6 +1,6 @@
 """What the server offers to its pages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.core.model import Repo
@@ -24,6 +24,8 @@ class Services:
     environment: Environment
     environ: Mapping[str, str]
     repositories: Callable[[], Sequence[Installed]]
+    # How many requests wait in each of the repositories with these ids. One that has had no sweep yet is left out.
+    requests_in: Callable[[Collection[int]], Mapping[int, int]]
     # An installation's shared client, which must not be closed.
     client_for: Callable[[int], Client]
     # Registers a callback for the end of each job of this process, failed ones too. It runs in the job's thread.

@@ -29,6 +29,11 @@ class Watch:
         with self._engine.connect() as db:
             return outlook.read(db, [subject]).get(subject)
 
+    def requests_in(self, ids: Collection[int]) -> dict[int, int]:
+        with self._engine.connect() as db:
+            known = outlook.read(db, [inbox.repo_subject(id_) for id_ in ids])
+        return {inbox.id_in(subject): len(found.waiting) for subject, found in known.items()}
+
     def heads_of(self, subject: str, pulls: Collection[int]) -> list[str]:
         with self._engine.connect() as db:
             return running_checks.heads_of(db, subject, pulls)

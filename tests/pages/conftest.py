@@ -3,6 +3,7 @@
 import contextlib
 import html
 import re
+import shutil
 import socket
 import threading
 import time
@@ -47,6 +48,7 @@ class Site:
             environment,
             environ,
             lambda: [Installed(world.repo.id, self.repo, self.listed_private, 1), *self.others],
+            lambda ids: {world.repo.id: sum("merging" in issue.label_names for issue in world.repo.issues.values())},
             lambda installation: self.client,
             self._callbacks.append,
         )
@@ -99,3 +101,24 @@ def later(monkeypatch):
         monkeypatch.setattr(module, "monotonic", lambda: time.monotonic() + sum(steps))
     monkeypatch.setattr(sign_in, "time", lambda: time.time() + sum(steps))
     return steps.append
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH; .ci/run installs it")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    """A phone, with a clock that the test moves."""
+    context = browser.new_context(viewport={"width": 360, "height": 640})
+    page, errors = context.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda said: errors.append(said.text) if "Content Security" in said.text else None)
+    page.clock.install()
+    yield page
+    context.close()
+    assert errors == []

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from mergebot.sandbox import PASSING, RUNNING, failing
@@ -19,27 +17,6 @@ CONTRAST = """() => {
   const ratios = worded.map((node) => light(getComputedStyle(node).color) / light(behind(node)));
   return Math.min(...ratios.map((ratio) => Math.max(ratio, 1 / ratio)));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH; .ci/run installs it")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def page(browser):
-    """A phone, with a clock that the test moves."""
-    context = browser.new_context(viewport={"width": 360, "height": 640})
-    page, errors = context.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda said: errors.append(said.text) if "Content Security" in said.text else None)
-    page.clock.install()
-    yield page
-    context.close()
-    assert errors == []
 
 
 def await_text(page, text):

@@ -45,7 +45,7 @@ def test_the_queue_the_waiting_and_freezes(world, site):
     )
     assert re.search("^Waiting 1 #2 Slow one .* Waiting for 1 job: CI / test", site.text(REPO, "waiting"))
     assert "Place 1 in the queue" in site.text(f"{REPO}/pull/1", "headline")
-    assert "1 queued, 1 waiting" in site.text("/")
+    assert "2 requests waiting" in site.text("/")
 
     world.issue("Runners are down", labels=["merge blocking"])
     world.label(world.issue("I want a freeze", by="dave"), "merge blocking", by="tess")
@@ -74,7 +74,7 @@ def test_history_says_who_forced_waived_and_reverted(world, site):
 
     assert re.search(
         r'Revert #1 Revert "Hot fix" .* Reverted by bob: It made it worse \(nosignal\) '
-        r"✓ Landed #2 Red one .* Failures waived by carol: 1 job "
+        r"✓ Landed #2 Red one .* Failures waived by carol: .CI / test. "
         rf"✕ Undone #1 Hot fix .* reverted in {world.sha()[:7]} Forced by maya: the site is down",
         site.text(REPO, "history"),
     )

@@ -112,7 +112,8 @@ def test_in_private_mode_a_public_repository_is_only_for_those_who_sign_in(world
     assert_hidden(site)
 
 
-def test_one_question_covers_every_visitor_and_many_repositories(world, site, later):
+def test_one_question_covers_every_visitor_and_many_repositories(world, start, later):
+    site = start(MERGEBOT_PAGE_BUDGET="0")  # so that no page is read
     for name in ("gadgets", "gizmos"):
         repo = world.hub.create_repo(f"acme/{name}")
         site.others.append(Installed(repo.id, Repo("acme", name, site.repo.server), False, 1))

@@ -23,6 +23,11 @@ class Report:
         """Records that a pull request has landed, this long after its command."""
         self._waits.append(waited)
 
+    def ended(self, number: int) -> None:
+        """Records that a waiting request is over, so that its status comment is due though nothing else woke it."""
+        self._decisions.pop(number, None)
+        self._notes[number] = []
+
     def cleaned_up(self, numbers: Iterable[int]) -> None:
         """Records that these pull requests are on trunk, and that nothing is left to do for them."""
         self._finished.update(numbers)

@@ -64,7 +64,7 @@ def _may_ask(ctx: Reader, issued: IssuedCommand, pull: Pull) -> bool:
 def start(ctx: Writer, issued: IssuedCommand, options: Merge) -> None:
     pull, request = ctx.pull(issued.number), Request(issued, options)
     if not _may_ask(ctx, issued, pull):  # before any costly work
-        lifecycle.refuse(ctx, request, pull, [not_allowed(issued.by, pull.number)])
+        lifecycle.refuse(ctx, request, pull, [not_allowed(issued.by, pull.number)], is_from_gate=True)
     else:
         advance(ctx, request)
 
@@ -149,7 +149,7 @@ def check(ctx: Writer, request: Request) -> Decision | None:
     elif why:
         lifecycle.stop(ctx, request, pull, why)
     elif decision and decision.outcome is Outcome.REFUSE:
-        lifecycle.refuse(ctx, request, pull, decision.blockers)
+        lifecycle.refuse(ctx, request, pull, decision.blockers, is_from_gate=True)
     elif decision and not any(each.commit for each in decision.built):
         lifecycle.conclude(ctx, request, pull, nothing_to_land(decision))
     elif decision:

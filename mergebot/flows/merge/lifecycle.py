@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from mergebot.core.decision import Blocker, Decision, Verdict
 from mergebot.core.model import Pull
-from mergebot.core.record import Pin, Record, Restack
+from mergebot.core.record import Failure, Pin, Record, Restack
 from mergebot.core.request import Ended, Request, job_mark, outdated, retargeted, withdrawn
 from mergebot.core.stack import Stack
 from mergebot.flows.context import Reader, Writer
@@ -51,26 +51,37 @@ def record_waiting(
     log.info("#%d: merge started", pull.number)
 
 
-def refuse(ctx: Writer, request: Request, pull: Pull, blockers: Sequence[Blocker]) -> None:
+def refuse(ctx: Writer, request: Request, pull: Pull, blockers: Sequence[Blocker], is_from_gate: bool = False) -> None:
     earlier = ctx.request_on(pull)
     standing = earlier.issued if earlier and not request.recorded_at else None
-    conclude(ctx, request, pull, replies.failed(blockers, request.issued, ctx.handle, standing))
+    failure = Failure(head=pull.head, is_from_gate=is_from_gate)
+    conclude(ctx, request, pull, replies.failed(blockers, request.issued, ctx.handle, standing), failure=failure)
     log.info("#%d: merge refused: %s", pull.number, " ".join(blocker.reason for blocker in blockers))
 
 
 def stop(ctx: Writer, request: Request, pull: Pull, why: Ended) -> None:
-    conclude(ctx, request, pull, replies.ended(why, ctx.handle), why.pins)
+    failure = None if why.on_purpose else Failure(head=pull.head)
+    conclude(ctx, request, pull, replies.ended(why, ctx.handle), why.pins, failure)
     log.info("#%d: request ended: %s", pull.number, why.reason)
 
 
-def conclude(ctx: Writer, request: Request, pull: Pull, text: str, pins: Mapping[int, Pin] = {}) -> None:
+def conclude(
+    ctx: Writer, request: Request, pull: Pull, text: str, pins: Mapping[int, Pin] = {}, failure: Failure | None = None
+) -> None:
     """The reply goes first: while the label is on, the next run comes back to finish."""
     key = request.issued.key
     record = Record(
-        kind="end", command=key, words=request.issued.words, ends=key, to=request.issued.by, pins=dict(pins)
+        kind="end",
+        command=key,
+        words=request.issued.words,
+        ends=key,
+        to=request.issued.by,
+        pins=dict(pins),
+        failure=failure,
     )
     ctx.post(pull, text, record)
     if request.recorded_at:
+        ctx.report.ended(pull.number)
         drop_label(ctx, pull)
 
 

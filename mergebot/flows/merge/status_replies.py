@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from mergebot.core import failed_request
 from mergebot.core.config.settings import Settings
 from mergebot.core.decision import Decision, JobVerdict, Outcome, Verdict, alike
-from mergebot.core.model import Repo, State
+from mergebot.core.model import Pull, Repo, State
 from mergebot.core.text import code, count, link
 from mergebot.gate.checks import describe
 from mergebot.replies.body import MAX_COMMENT
@@ -48,6 +49,8 @@ def headline(decision: Decision, merging: bool = False) -> str:
         lead = "This cannot merge yet."
     elif merging:
         lead = "A merge is waiting."
+    elif (failed := failed_request.last_on(decision.pull)) and failed.stands:
+        lead = "The last request failed."
     else:
         lead = "You can merge normally!" if decision.outcome is Outcome.LAND else "A merge would wait."
     return f"{lead} ({figures})" if figures else lead
@@ -65,6 +68,7 @@ def status(decision: Decision, settings: Settings, repo: Repo, merging: bool, no
         f"### {headline(decision, merging)}",
         facts,
         " · ".join(_links(decision, settings, repo)),
+        "" if merging or decision.landing else _last_failure(pull),
         *decision.notes,
         *notes,
     ]
@@ -86,6 +90,15 @@ def overtaken(sha: str, repo: Repo) -> str:
 
 def page_link(dashboard: str, repo: Repo, number: int) -> str:
     return link("See each failure beside trunk's", f"{dashboard}/{repo}/pull/{number}")
+
+
+def _last_failure(pull: Pull) -> str:
+    failed = failed_request.last_on(pull)
+    if failed is None:
+        return ""
+    if failed.stands:
+        return f"No request is waiting. {link('My reply', failed.reply.url)} says why, and what to do next."
+    return f"The last request {link('failed', failed.reply.url)}, and no other is waiting."
 
 
 def _links(decision: Decision, settings: Settings, repo: Repo) -> Iterator[str]:

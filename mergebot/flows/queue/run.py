@@ -21,7 +21,15 @@ from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
 from mergebot.flows.queue.plan import Candidate, CandidateState, Ids, Refusal
 from mergebot.flows.queue.results import CandidateResult
 from mergebot.flows.queue.state import QueuePosition, QueueState
-from mergebot.flows.queue.view import Listing, describe_position, land_check, queued_requests, queues_of, read_listing
+from mergebot.flows.queue.view import (
+    LastStep,
+    Listing,
+    describe_position,
+    land_check,
+    queued_requests,
+    queues_of,
+    read_listing,
+)
 from mergebot.git import history, push
 
 log = logging.getLogger(__name__)
@@ -93,6 +101,7 @@ def _report(
     positions: Sequence[QueuePosition],
 ) -> None:
     """Leaves for the status comments each request's position, and for the first of them the queue's mark."""
+    ctx.cache(LastStep).positions = positions
     for position in positions:
         ctx.report.note(position.entry.number, describe_position(ctx, position))
     marks = {entry.number: "" for entry in entries}

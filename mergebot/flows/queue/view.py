@@ -35,6 +35,13 @@ class Listing:
     branches: Sequence[CandidateBranch] = ()
 
 
+@dataclass
+class LastStep:
+    """Where this run left each request. The pages show that without reading it again."""
+
+    positions: Sequence[QueuePosition] | None = None  # None until the queue has settled
+
+
 def read_listing(ctx: Reader) -> Listing:
     """Reads both lists in one request. They are not remembered, since this run may change them."""
     found = Listing()

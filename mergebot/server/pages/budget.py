@@ -1,5 +1,6 @@
 """How much of the API quota the pages may spend: a REST request counts one, and a GraphQL query its points."""
 
+import math
 import threading
 from time import monotonic
 
@@ -20,6 +21,22 @@ class Budget:
     @property
     def is_spent(self) -> bool:
         return self._after(0) < 1
+
+    @property
+    def has_plenty(self) -> bool:
+        return self.rest_after(1) == 0
+
+    def rest_after(self, cost: int) -> float:
+        """Gives the seconds that a page which cost this much must last.
+
+        That is none while half of the savings are left, and grows without limit as they run out. So pages that stay
+        open settle at the pace of the refill, and leave something for a page that nobody has asked for yet.
+        """
+        left = self._after(0)
+        if left <= 0:
+            return math.inf
+        scarcity = max(0, self._hourly * _SAVED - 2 * left) / left
+        return scarcity * cost / self._hourly * 3600
 
     def _after(self, cost: int) -> float:
         with self._lock:

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,9 +17,17 @@ MOST_BYTES = 64_000_000
 _CELL_BYTES = 350
 
 
+class Part(Enum):
+    """A repository's pages, other than those of its pull requests."""
+
+    HOME = auto()
+    FLAKY = auto()
+    SUMMARY = auto()  # its line in the index
+
+
 class PageKey(NamedTuple):
     repo: int  # its id, since a name can pass to another repository
-    pull: int | None = None
+    part: Part | int = Part.HOME  # a number is a pull request's
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class Page:
     read_at: datetime  # by GitHub's clock
     is_private: bool
     found: bool = True
-    summary: str = ""
+    cost: int = 0  # of the read, in the budget's units
     columns: Sequence[Column] = ()  # kept to make the next read cheaper
 
     @cached_property

@@ -3,20 +3,23 @@
 import logging
 import math
 import threading
+from collections import defaultdict
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from time import monotonic
+from typing import NamedTuple
 
 from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows.context import Reader, Writer
 from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
 from mergebot.server.cache import closing_clone
-from mergebot.server.pages import views
+from mergebot.server.pages import pull_view, repo_view
 from mergebot.server.pages.budget import Budget
-from mergebot.server.pages.cache import Page, PageCache, PageKey
+from mergebot.server.pages.cache import Page, PageCache, PageKey, Part
+from mergebot.server.pages.pull_view import JobViews
 from mergebot.server.pages.render import Renderer
 from mergebot.server.services import Installed, Services
 
@@ -24,40 +27,53 @@ log = logging.getLogger(__name__)
 FRESH = 120  # seconds, unless a job has run on the repository since
 PAUSE = 20  # seconds before a read that failed is tried again
 _AT_ONCE = 2
+_USUAL_COST = 8  # of reading a page that a job filled for nothing
 _MOST_WAITING = 16  # reads, for each installation and kind of page
-_Share = tuple[int, bool]  # an installation, and whether it is for pull request pages
 
 
 class Delay(Enum):
     """Why a page is not up to date."""
 
     READING = auto()
+    PACED = auto()
     BUDGET = auto()
     QUOTA = auto()
     FAILED = auto()
     UNCONFIRMED = auto()
 
 
+class _Line(NamedTuple):
+    """Reads that wait behind one another."""
+
+    installation: int
+    is_for_pulls: bool
+    is_for_index: bool
+
+
 @dataclass(frozen=True)
 class _Read:
-    share: _Share
+    line: _Line
     done: Future[None]
 
 
 class PageLoader:
-    """Pull request pages have half of the budget, so that walking through their numbers leaves the other half."""
+    """Pull request pages have half of the budget, so that walking through their numbers leaves the other half.
+
+    The index uses only what the repositories' own pages have to spare.
+    """
 
     def __init__(self, services: Services, renderer: Renderer, hourly: int) -> None:
         self.cache = PageCache()
         self._services, self._renderer, self._hourly = services, renderer, hourly
-        self._budgets: dict[_Share, Budget] = {}
+        self._budgets: dict[tuple[int, bool], Budget] = {}  # by installation, and whether it is for pull request pages
         self._reads: dict[PageKey, _Read] = {}
         self._failed: dict[PageKey, float] = {}
         self._changed: dict[int, float] = {}  # by repository: when its last job ended
         self._private: dict[int, float] = {}  # when GitHub last said so, which may be ahead of the server's list
         self._limited: dict[int, float] = {}  # by installation: until when GitHub asked us to wait
+        self._job_views: dict[int, JobViews] = defaultdict(JobViews)  # by repository
         self._lock = threading.Lock()
-        self._turns = threading.Semaphore(_AT_ONCE)
+        self._turns = {is_for_index: threading.Semaphore(_AT_ONCE) for is_for_index in (False, True)}
         services.on_job(self._take_from)
 
     def is_private(self, installed: Installed) -> bool:
@@ -74,7 +90,7 @@ class PageLoader:
         if (page := self.cache.get(key)) and self.is_fresh(key, page):
             return None
         client = self._services.client_for(installed.installation)
-        share = installed.installation, key.pull is not None
+        line = _Line(installed.installation, isinstance(key.part, int), key.part is Part.SUMMARY)
         with self._lock:
             if key in self._reads:
                 return self._reads[key].done
@@ -82,10 +98,12 @@ class PageLoader:
                 return Delay.FAILED
             if client.quota_is_low or self._is_limited(installed.installation):
                 return Delay.QUOTA
-            budget = self._budgets.setdefault(share, Budget(self._hourly / 2))
-            if budget.is_spent or sum(read.share == share for read in self._reads.values()) >= _MOST_WAITING:
+            budget = self._budgets.setdefault((line.installation, line.is_for_pulls), Budget(self._hourly / 2))
+            if not _can_pay(budget, key) or sum(read.line == line for read in self._reads.values()) >= _MOST_WAITING:
                 return Delay.BUDGET
-            self._reads[key] = _Read(share, Future())
+            if page and monotonic() - page.started < budget.rest_after(page.cost or _USUAL_COST):
+                return Delay.PACED
+            self._reads[key] = _Read(line, Future())
             self._reads[key].done.set_running_or_notify_cancel()  # one visitor's leaving must not cancel it
             # Not a pool, whose threads would hold up the server's exit.
             threading.Thread(target=self._read, args=(installed, key, client, budget), daemon=True).start()
@@ -95,16 +113,22 @@ class PageLoader:
         return monotonic() < self._limited.get(installation, -math.inf)
 
     def _read(self, installed: Installed, key: PageKey, lender: Client, budget: Budget) -> None:
-        repo = installed.repo
-        self._turns.acquire()
+        repo, turns, costs = installed.repo, self._turns[key.part is Part.SUMMARY], list[int]()
+
+        def charge(cost: int) -> None:
+            costs.append(cost)
+            budget.charge(cost)
+
+        turns.acquire()
         try:
-            if not budget.is_spent and not self._is_limited(installed.installation):  # those ahead may have used it up
+            if _can_pay(budget, key) and not self._is_limited(installed.installation):  # those ahead may have spent it
                 started = monotonic()
-                with closing(Metered(lender, budget.charge)) as client:
+                with closing(Metered(lender, charge)) as client:
                     ctx = self._open(client, installed)
                     self._note_privacy(ctx, key, started)
                     with closing_clone(ctx):
-                        self.cache.put(key, self._page(ctx, key, started))
+                        page = self._page(ctx, key, started)
+                    self.cache.put(key, replace(page, cost=sum(costs)))
         except Exception as error:
             if isinstance(error, RateLimited):  # GitHub bans an App that keeps trying
                 self._limited[installed.installation] = monotonic() + error.retry_after
@@ -113,7 +137,7 @@ class PageLoader:
                 self._failed = {each: at for each, at in self._failed.items() if self.has_failed(each)}
                 self._failed[key] = monotonic()
         finally:
-            self._turns.release()
+            turns.release()
             with self._lock:
                 read = self._reads.pop(key)
             read.done.set_result(None)
@@ -130,22 +154,27 @@ class PageLoader:
             raise
 
     def _page(self, ctx: Reader, key: PageKey, started: float) -> Page:
-        if key.pull is None:
-            old = self.cache.get(key)
-            return self._renderer.repository(ctx, views.of_repository(ctx, old.columns if old else ()), started)
-        view = views.of_pull(ctx, key.pull)
-        if view is None:
-            return Page("", b"", started, ctx.now(), ctx.overview.is_private, found=False)
-        return self._renderer.pull(ctx, view, started)
+        match key.part:
+            case Part.HOME:
+                old = self.cache.get(key)
+                view = repo_view.read(ctx, old.columns if old else ())
+                self.cache.put(PageKey(key.repo, Part.SUMMARY), self._renderer.summary(ctx, view.summary, started))
+                return self._renderer.repository(ctx, view, started)
+            case Part.SUMMARY:
+                return self._renderer.summary(ctx, repo_view.read_summary(ctx), started)
+            case Part.FLAKY:
+                raise NotImplementedError
+            case number:
+                if found := pull_view.read(ctx, number):
+                    return self._renderer.pull(ctx, found, started)
+                return Page("", b"", started, ctx.now(), ctx.overview.is_private, found=False)
 
     def _take_from(self, ctx: Writer) -> None:
         key = PageKey(ctx.overview.id)
         self._note_privacy(ctx, key, self._changed.get(key.repo, -math.inf))  # a repository's jobs take turns
         ended = self._changed[key.repo] = monotonic()
-        for number, decision in ctx.report.decisions.items():
-            if not ctx.report.is_finished(number):
-                page = self._renderer.pull(ctx, views.of_decision(ctx, decision, ctx.report), ended)
-                self.cache.put(PageKey(key.repo, number), page)
+        for view in self._job_views[key.repo].of(ctx):
+            self.cache.put(PageKey(key.repo, view.decision.pull.number), self._renderer.pull(ctx, view, ended))
 
     def _note_privacy(self, ctx: Reader, key: PageKey, since: float) -> None:
         """`ctx` was read after `since`. One that may be older than the news that it is private cannot undo that."""
@@ -157,3 +186,7 @@ class PageLoader:
             elif self._private.get(key.repo, math.inf) <= since:
                 self.cache.drop(key.repo)
                 del self._private[key.repo]
+
+
+def _can_pay(budget: Budget, key: PageKey) -> bool:
+    return not budget.is_spent and (key.part is not Part.SUMMARY or budget.has_plenty)

@@ -8,8 +8,9 @@ import jinja2
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from mergebot.core import record
 from mergebot.core.decision import Decision, Effect, Evidence, JobVerdict, Outcome, Verdict
-from mergebot.core.model import State
+from mergebot.core.model import Comment, Repo, State
 from mergebot.core.stack import Commit
 from mergebot.core.text import count, one_line
 from mergebot.flows.context import Reader
@@ -18,7 +19,8 @@ from mergebot.flows.queue import replies as queue_replies
 from mergebot.flows.queue.plan import CandidateState
 from mergebot.flows.trunk.grid import Row, Streak
 from mergebot.server.pages.cache import Page
-from mergebot.server.pages.views import PullView, RepoView
+from mergebot.server.pages.pull_view import PullView
+from mergebot.server.pages.repo_view import RepoView, Summary
 
 
 class Look(NamedTuple):
@@ -27,6 +29,14 @@ class Look(NamedTuple):
     tone: str
     sign: str
     words: str
+
+
+class IndexRow(NamedTuple):
+    repo: Repo
+    is_private: bool
+    requests: int | None
+    summary: Page | None
+    seconds: float | None  # the summary's age, if it is out of date
 
 
 _BAD, _GOOD, _WAIT, _ASIDE = ("bad", "✕"), ("good", "✓"), ("wait", "◔"), ("aside", "≈")
@@ -73,6 +83,15 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("image")
 
 def markdown(text: str) -> Markup:
     return Markup(_MARKDOWN.renderInline(text))
+
+
+def reply(comment: Comment) -> Markup:
+    """Renders one of the bot's own comments, without its heading and its record."""
+    return Markup(_MARKDOWN.render(record.text_of(comment.body).partition("\n")[2]))
+
+
+def html_of(page: Page) -> Markup:
+    return Markup(page.html.decode())
 
 
 def web_address(url: str | None) -> str | None:
@@ -126,6 +145,12 @@ def trunk_failures(each: JobVerdict, evidence: Evidence) -> list[tuple[str, Look
     return [(one, _SAME if one in own else None) for one in sorted(evidence.signatures, key=lambda one: one not in own)]
 
 
+def failed(jobs: Sequence[JobVerdict]) -> list[JobVerdict]:
+    return by_verdict(
+        [each for each in jobs if each.verdict is not Verdict.PASSED and each.job.state is not State.PENDING]
+    )
+
+
 def standing(decision: Decision, number: int) -> Look:
     """Of one pull request of the stack, by its own blockers."""
     own = tuple(blocker for blocker in decision.blockers if blocker.pull == number)
@@ -144,12 +169,15 @@ class Renderer:
         )
         filters = (
             markdown,
+            reply,
+            html_of,
             web_address,
             moment,
             age,
             subject,
             cells,
             by_verdict,
+            failed,
             own_failures,
             trunk_failures,
             one_line,
@@ -175,7 +203,8 @@ class Renderer:
         for row in failing:
             causes.setdefault(row.failing if row.failing and row.failing.suspects else None, []).append(row.name)
         html = self.html("repository", repo=ctx.repo, failing=failing, causes=causes, **vars(view))
-        summary = f"{len(view.queued)} queued, {len(view.waiting)} waiting, {count(len(failing), 'job')} failing"
-        summary = f"Frozen, {summary}" if view.freezes else summary
         is_private = ctx.overview.is_private
-        return Page(str(ctx.repo), html, started, ctx.now(), is_private, summary=summary, columns=view.grid.columns)
+        return Page(str(ctx.repo), html, started, ctx.now(), is_private, columns=view.grid.columns)
+
+    def summary(self, ctx: Reader, view: Summary, started: float) -> Page:
+        return Page("", self.html("summary", **vars(view)), started, ctx.now(), ctx.overview.is_private)

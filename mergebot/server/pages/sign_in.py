@@ -28,7 +28,7 @@ LIFE = {"visitor": 8 * 3600, "state": 600}  # seconds; GitHub's token and its co
 RECHECK = 300
 _RECHECK_AFTER_FAULT = 15
 _REMEMBERED = 1000
-_PAGE = re.compile(r"/\w[\w-]*/(?!\.\.?(?:/|$))[\w.-]+(?:/pull/\d+)?", re.A)
+_PAGE = re.compile(r"/\w[\w-]*/(?!\.\.?(?:/|$))[\w.-]+(?:/pull/\d+|/flaky)?/?", re.A)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,15 @@ class Visitor:
 class _Access:
     can_read: bool
     until: float
+
+
+def wanted_page(callback: Request) -> str:
+    """Gives the page that the visitor had asked for, also after a sign-in that failed."""
+    return _own_page("/" + callback.query_params.get("state", "").partition("/")[2])
+
+
+def _own_page(path: str) -> str:
+    return path if len(path) < 200 and _PAGE.fullmatch(path) else "/"
 
 
 class SignIn:
@@ -56,11 +65,11 @@ class SignIn:
         self._lock = threading.Lock()
 
     def start(self, request: Request) -> Response:
-        state, verifier = secrets.token_urlsafe(), secrets.token_urlsafe()
-        wanted = request.query_params.get("next", "")
-        back = wanted if len(wanted) < 200 and _PAGE.fullmatch(wanted) else "/"
+        # The page is part of the state, which GitHub sends back even when the cookie has expired.
+        state = secrets.token_urlsafe() + _own_page(request.query_params.get("next", ""))
+        verifier = secrets.token_urlsafe()
         response = RedirectResponse(self._oauth.authorize_url(state, verifier), 303)
-        self._write(request, response, "state", [state, verifier, back])
+        self._write(request, response, "state", [state, verifier])
         return response
 
     def finish(self, request: Request) -> Response:
@@ -70,9 +79,8 @@ class SignIn:
             raise MergebotError("This sign-in was not started in this browser, or is over ten minutes old.")
         if "code" not in query:
             raise MergebotError("GitHub did not grant the sign-in.")
-        _, verifier, back = began
-        token = self._oauth.token_for(query["code"], verifier)
-        response = RedirectResponse(self._config.root + back, 303)
+        token = self._oauth.token_for(query["code"], began[1])
+        response = RedirectResponse(self._config.root + wanted_page(request), 303)
         self._write(request, response, "visitor", [self._oauth.login_of(token), token])
         self._write(request, response, "state", None)
         return response

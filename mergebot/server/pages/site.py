@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -18,12 +19,12 @@ from starlette.routing import BaseRoute, Route
 
 from mergebot.errors import MergebotError
 from mergebot.github.oauth import CALLBACK
-from mergebot.server.pages.cache import Page, PageKey
+from mergebot.server.pages.cache import Page, PageKey, Part
 from mergebot.server.pages.config import PagesConfig
 from mergebot.server.pages.openness import Openness
 from mergebot.server.pages.reader import Delay, PageLoader
-from mergebot.server.pages.render import Renderer
-from mergebot.server.pages.sign_in import SignIn
+from mergebot.server.pages.render import IndexRow, Renderer
+from mergebot.server.pages.sign_in import SignIn, wanted_page
 from mergebot.server.services import Installed, Services
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -37,7 +38,7 @@ HEADERS = {
 }
 WAIT_FOR_FIRST = 8.0  # seconds that a visitor waits for a read
 WAIT_FOR_NEWER = 2.0
-_PATH = re.compile(r"/([^/]+/[^/]+)(?:/pull/([1-9][0-9]{0,8}))?/?")
+_PATH = re.compile(r"/([^/]+/[^/]+)(?:/pull/([1-9][0-9]{0,8})|/(flaky))?/?")
 _ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _SLOT = b"<!--content-->"
 
@@ -63,7 +64,7 @@ class Site:
         self._threads, self._sign_in_threads = anyio.CapacityLimiter(8), anyio.CapacityLimiter(4)
 
     def routes(self) -> list[BaseRoute]:
-        found = [_route("/", self._threaded(self._index)), _route("/-/static/{name}", self._asset)]
+        found = [_route("/", self._index), _route("/-/static/{name}", self._asset)]
         if self._sign_in:
             found.append(_route("/-/sign-in", self._threaded(self._sign_in.start)))
             found.append(_route(CALLBACK, self._threaded(self._callback, self._sign_in_threads)))
@@ -107,12 +108,32 @@ class Site:
         page = self._reader.cache.get(key)
         return page if page and (not page.is_private or key.repo in viewer.may_read) else None
 
-    def _index(self, request: Request) -> Response:
+    async def _index(self, request: Request) -> Response:
+        if reads := await anyio.to_thread.run_sync(self._begin_index, request, limiter=self._threads):
+            await asyncio.wait(map(asyncio.wrap_future, reads), timeout=WAIT_FOR_NEWER)
+        return await self._threaded(self._show_index)(request)
+
+    def _begin_index(self, request: Request) -> list[Future[None]]:
+        """Starts reading the lines that are out of date, oldest first."""
+
+        def last_read(installed: Installed) -> float:
+            page = self._reader.cache.get(PageKey(installed.id, Part.SUMMARY))
+            return page.started if page else -math.inf
+
+        repos = sorted(self._viewer(request).repos.values(), key=last_read)
+        states = [self._reader.refresh(installed, PageKey(installed.id, Part.SUMMARY)) for installed in repos]
+        return [state for state in states if isinstance(state, Future)]
+
+    def _show_index(self, request: Request) -> Response:
         viewer, rows = self._viewer(request), []
+        requests = self._services.requests_in([installed.id for installed in viewer.repos.values()])
         for installed in viewer.repos.values():
-            page = self._cached(viewer, PageKey(installed.id))
-            summary = page.summary if page and self._reader.is_fresh(PageKey(installed.id), page) else ""
-            rows.append((installed.repo, self._reader.is_private(installed), summary))
+            key = PageKey(installed.id, Part.SUMMARY)
+            page = self._cached(viewer, key)
+            seconds = monotonic() - page.started if page and not self._reader.is_fresh(key, page) else None
+            rows.append(
+                IndexRow(installed.repo, self._reader.is_private(installed), requests.get(installed.id), page, seconds)
+            )
         content = self._renderer.html("index", rows=rows, is_unsure=viewer.is_unsure, **self._about(viewer))
         return self._respond(request, viewer, "Repositories", content)
 
@@ -129,9 +150,10 @@ class Site:
     def _find(self, request: Request) -> tuple[Viewer, PageKey | None]:
         """Gives the page that was asked for, if the viewer may see it."""
         match = _PATH.fullmatch("/" + request.path_params["path"])
-        name, number = (match[1].lower(), match[2]) if match else ("", None)
+        name, number, flaky = (match[1].lower(), match[2], match[3]) if match else ("", None, None)
+        part = int(number) if number else Part.FLAKY if flaky else Part.HOME
         viewer = self._viewer(request, name)
-        return viewer, PageKey(viewer.repos[name].id, int(number) if number else None) if name in viewer.repos else None
+        return viewer, PageKey(viewer.repos[name].id, part) if name in viewer.repos else None
 
     def _begin(self, request: Request) -> Response | tuple[PageKey, Future[None]]:
         viewer, key = self._find(request)
@@ -160,8 +182,9 @@ class Site:
         try:
             return self._sign_in.finish(request)
         except MergebotError as error:
-            content = self._renderer.html("not_signed_in", why=str(error))
-            return self._respond(request, Viewer(None, {}), "Not signed in", content, status=400)
+            back = wanted_page(request)
+            content = self._renderer.html("not_signed_in", why=str(error), back=back)
+            return self._respond(request, Viewer(None, {}), "Not signed in", content, status=400, back=back)
 
     def _about(self, viewer: Viewer) -> dict[str, object]:
         return {"login": viewer.login, "can_sign_in": self._sign_in is not None}
@@ -175,6 +198,7 @@ class Site:
         page: Page | None = None,
         delay: Delay | None = None,
         status: int = 200,
+        back: str | None = None,
     ) -> Response:
         version = page.version if page else hashlib.sha256(content).hexdigest()[:16]
         frame = self._renderer.html(
@@ -185,7 +209,7 @@ class Site:
             page=page,
             seconds=monotonic() - page.started if page else 0,
             delay=delay,
-            path=request.url.path,
+            back=back or request.url.path,
             live=status != 400,
             **self._about(viewer),
         )
