@@ -40,7 +40,7 @@ def among(commits: Sequence[Commit], repo: Repo) -> Iterator[TrunkEvent]:
         pulls = message.numbered_in_subject(commit.message) if by_button else recorded
         if pulls or is_revert:
             pull = pulls[0] if pulls else provenance.reverted_pull(commit.message)
-            title = _title(commit).replace(f" (#{pull})", "")
+            title = commit.subject.replace(f" (#{pull})", "")
             deeds = [] if by_button else deeds_of(commit)  # its message may be a description that anyone wrote
             yield TrunkEvent(commit, title, pull, is_revert, by_button, deeds, reverts.of(commit))
 
@@ -54,9 +54,3 @@ def deeds_of(commit: Commit) -> list[Override]:
             why = jobs[1]
         deeds.append(Override(what, who, why))
     return deeds
-
-
-def _title(commit: Commit) -> str:
-    """A merge commit of GitHub's has the pull request's title under its subject."""
-    below = commit.message.partition("\n")[2].strip().partition("\n")[0]
-    return below if below and commit.subject.startswith("Merge pull request #") else commit.subject
