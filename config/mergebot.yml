@@ -57,5 +57,10 @@ queue:
   parallel: 5
   batch: 1
 
+trunk:
+  on_break: report                # revert: also revert the change that broke trunk
+  probes: 4
+  max_reverts: 3
+
 links:                            # shown in the status comment
   Docs preview: https://docs.example.com/pull/{number}/

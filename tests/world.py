@@ -38,7 +38,7 @@ What came of it:
 
 Faults, matched by a regex on a request's line ("^push", "^mutation.*addComment", "GET .*/logs"):
     sandbox.before(match, action)  sandbox.after(match, action)  sandbox.fail(match, status, applied=, times=, skip=)
-    sandbox.fail_field(name)  sandbox.latency
+    sandbox.fail_field(name)  sandbox.latency  hub.mutations_at_once  pull.mergeable_at  protect(unnamed_rules=)
     The bot's pauses before a retry take no real time; `world.slept` lists them.
 """
 

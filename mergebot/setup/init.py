@@ -35,6 +35,8 @@ release_notes:
   required: true # each pull request needs a label "release notes: ..." or "topic: not user facing"
 queue:
   always: false # true tests every merge on top of those ahead of it
+trunk:
+  on_break: report # find the change that broke trunk, and track flaky tests; `revert` also reverts it
 """
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mergebot.core.breakage import NO_AUTOREVERT_LABEL
 from mergebot.core.config.settings import Settings
 from mergebot.core.labels import OWN_COLOURS, RELEASE_NOTES_COLOUR
 from mergebot.core.text import code, codes
@@ -26,12 +27,16 @@ class WantedLabel:
     description: str
 
 
+_NO_AUTOREVERT = WantedLabel(NO_AUTOREVERT_LABEL, "fef2c0", "mergebot does not revert this pull request by itself")
+
+
 def missing(settings: Settings, existing: Sequence[str]) -> list[WantedLabel]:
     notes, own = settings.release_notes, settings.labels
     wanted = [
         *map(WantedLabel, own.own, OWN_COLOURS, _OWN),
         *(WantedLabel(name, *rest) for name, rest in _SPECIAL.items()),
         *(WantedLabel(name, RELEASE_NOTES_COLOUR, "Needs no release note") for name in notes.exempt if notes.required),
+        *([_NO_AUTOREVERT] if settings.trunk.on_break == "revert" else []),
         *(WantedLabel(name, "ededed", "") for name in _named(settings)),
     ]
     if notes.required and not any(map(notes.is_category, [*existing, *_named(settings)])):
@@ -61,6 +66,8 @@ def check(settings: Settings, existing: Sequence[str]) -> Iterator[Finding]:
         yield ok("There are release-notes labels.")
     if absent := [name for name in _named(settings) if name.casefold() not in known and not notes.accepts(name)]:
         yield warning(f"The settings name labels that do not exist: {codes(absent)}.", f"Correct them. Or: {_CREATE}")
+    if settings.trunk.on_break == "revert" and NO_AUTOREVERT_LABEL not in known:
+        yield warning(f"The label {code(NO_AUTOREVERT_LABEL)}, which stops a revert, does not exist yet.", _CREATE)
     if absent := [name for name in _SPECIAL if name not in known]:
         yield warning(f"These labels for issues do not exist yet: {codes(absent)}.", _CREATE)
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mergebot.core.text import code, codes
-from mergebot.core.workflows import Occasion, Workflow, candidates
+from mergebot.core.workflows import Occasion, Workflow, candidates, probing
 from mergebot.setup import cancelling, gaps, publishing
 from mergebot.setup.files import STACK_BASES, Files
 from mergebot.setup.findings import Finding, fault, ok, warning
@@ -17,6 +17,7 @@ def of_ci(files: Files, uses_ghstack: bool) -> Iterator[Finding]:
     yield from _on_trunk(files, survey)
     yield from _on_stacks(files, survey, uses_ghstack)
     yield from _on_candidates(files, survey)
+    yield from _on_probes(files)
     yield from _findings(
         survey.of(Lack.ALL_LEGS),
         "In {}, a failure cancels the other legs of its matrix, so it blocks merges even if trunk has it too.",
@@ -70,6 +71,31 @@ def _on_candidates(files: Files, survey: Survey) -> Iterator[Finding]:
         yield from found
     elif files.on_pulls:
         yield ok("Candidates run each workflow that the queue needs.")
+
+
+def _on_probes(files: Files) -> Iterator[Finding]:
+    """Only of the workflows that test changes: nobody wants a probe to run a deployment."""
+    if files.settings.trunk.on_break == "ignore":
+        return
+    push = files.trunk_push
+    on_trunk = [ci for ci in files.on_pulls if files.workflows.is_due(ci, push)]
+    probed = [ci for ci in on_trunk if probing.starts_on_a_probe(files.workflows, ci, push)]
+    unlike = [
+        f"{ci.name} / {key[0]}" for ci in probed for key in probing.unlike_on_a_probe(files.workflows, ci, push)
+    ]
+    filtered = [ci.path for ci in probed if {"paths", "paths-ignore"} & ci.triggers["push"].filters.keys()]
+    effect = "so the bot can name a culprit there only if it was pushed alone"
+    if left_out := [ci.path for ci in on_trunk if ci not in probed]:
+        fix = f"Run it on pushes to {code(candidates.BRANCHES)}, in a `concurrency` group that is not trunk's."
+        yield warning(f"Probes cannot run {codes(left_out)}, {effect}.", fix)
+    if unlike:
+        fix = f"If it tests the code, let the `if:` hold for {code(candidates.BRANCHES)} too."
+        yield warning(f"An `if:` keeps a probe from running all of {codes(sorted(set(unlike)))}, {effect}.", fix)
+    if filtered:
+        text = f"A probe brings no new commit, so the `paths` filter of {codes(filtered)} may keep it from starting."
+        yield warning(text, "Take the filter off the `push` trigger.")
+    if on_trunk and not (left_out or unlike or filtered):
+        yield ok("Probes can run each workflow that tests trunk.")
 
 
 def _candidate_faults(files: Files, survey: Survey) -> Iterator[Finding]:

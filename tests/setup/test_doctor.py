@@ -390,3 +390,21 @@ def test_from_nothing_to_a_first_merge_as_the_server(world, github, checkout, tm
     assert world.landed() == stack
     after = world.cli("doctor", by="ada")
     assert after.code == 0 and "0 problems, 0 warnings, 0 unknown" in after.out, after.text
+
+
+@pytest.mark.parametrize(
+    "before, after, words",
+    [
+        ("", "", None),
+        ("  push:", "  push:\n    branches: [main]", "Probes cannot run"),
+        ("jobs:", "concurrency: ci\njobs:", "Probes cannot run"),
+        ("  push:", "  push:\n    paths: [src/**]", "may keep it from starting"),
+        ("- run: ./ci.sh", "- {run: ./ci.sh, if: \"github.ref == 'refs/heads/main'\"}", "keeps a probe from running"),
+    ],
+)
+def test_it_says_when_probes_cannot_run(world, doctor, before, after, words):
+    text = "name: CI\non:\n  pull_request:\n  push:\njobs:\n  test:\n    steps:\n      - run: ./ci.sh\n"
+    settings = REQUIRED + "trunk: {on_break: report}\n"
+    world.commit({".github/workflows/ci.yml": text.replace(before, after), ".github/mergebot.yml": settings})
+    found = [finding for finding in doctor() if "probe" in finding.lower()]
+    assert [words in finding for finding in found] == ([True] if words else [])

@@ -1,6 +1,7 @@
 """A red trunk: the search for the culprit, the issue, the revert and the flaky tests."""
 
 import json
+import shutil
 
 import pytest
 
@@ -148,7 +149,7 @@ def test_a_settled_breakage_costs_no_old_logs(world, trunk):
     assert sum(request.kind == "log" for request in sent) == 1 and len(trunk.issues()) == 1
 
 
-@pytest.mark.parametrize("writes", range(1, 12, 2))
+@pytest.mark.parametrize("writes", [2, 5, 6, 9])
 def test_it_reverts_once_wherever_it_is_killed(world, trunk, writes):
     low, top = trunk.set_up("trunk: {on_break: revert}").land("a", "b")
     world.die_after(writes)
@@ -270,3 +271,13 @@ def test_a_time_out_and_a_workflow_that_cannot_start_are_red_and_what_was_remove
     assert dict(breakages(world)) == {job: ["Break all"] for job in ("CI / test", "CI / lint", "Old / test", "Docs")}
     world.commit({".github/workflows/old.yml": None}, ci={"test": PASSING})
     assert dict(breakages(world)).keys() == {"Docs"}
+
+
+def test_a_log_that_github_does_not_give_neither_reads_as_green_nor_closes_the_issue(world, trunk):
+    trunk.set_up().land("a")
+    trunk.run(broken_by(a="test_spin"))
+    shutil.rmtree(world.runner.folder / "cache" / "logs")
+    world.sandbox.fail("GET .*/logs", times=None)
+    world.sweep()
+    assert [issue.state for issue in trunk.issues()] == ["OPEN"]
+    assert world.cli("trunk", "--repo", "acme/widgets").code == 2

@@ -17,7 +17,7 @@ from mergebot.flows.commits.build import build_stack, message_for, squashes_alik
 from mergebot.flows.commits.protection import signature_blocker
 from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import expected_ci, policy
-from mergebot.flows.evidence import kept, workflow_files
+from mergebot.flows.evidence import gather, kept, workflow_files
 from mergebot.flows.evidence.gather import Subject, judge
 from mergebot.flows.stacks import push_history
 from mergebot.flows.stacks.discover import discover
@@ -98,7 +98,9 @@ def read_snapshot(ctx: Reader, stack: Stack, request: Request | None, options: M
         return snapshot
     pairs = [(change.base, change.head) for change in stack.changes]
     build.prefetch(ctx.clone, pairs, stack.tip, workflow_files.blobs_at(ctx, stack.tip).values())  # in one exchange
-    jobs = [each for change in stack.changes for each in judge(ctx, _subject(ctx, change, snapshot), request)]
+    subjects = [_subject(ctx, change, snapshot) for change in stack.changes]
+    gather.read_ahead(ctx, subjects)
+    jobs = [each for subject in subjects for each in judge(ctx, subject, request)]
     snapshot = replace(snapshot, jobs=tuple(jobs))
     return replace(
         snapshot, ci=expected_ci.read(ctx, stack, snapshot), landed_branches=expected_ci.landed_bases(ctx, stack)

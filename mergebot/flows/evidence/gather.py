@@ -47,25 +47,40 @@ class Subject:
         return self.workflows.plan(run.path, self.occasion.seen_by(run.event))
 
 
-def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iterator[JobVerdict]:
-    checks = ctx.settings.checks
-    troubled = [
-        job
-        for run in subject.runs
-        for job in run.jobs
-        if job.state not in (State.PASSED, State.SKIPPED) and not verdicts.left_out(job, subject.plan_of(run), checks)
-    ]
-    ended = [job for state in (State.FAILED, State.CANCELLED) for job in troubled if job.state is state]
-    if ended:
-        baselines = _likely_baselines(ctx, subject, ended)
+def read_ahead(ctx: Reader, subjects: Sequence[Subject]) -> None:
+    """Reads the logs of all their failed jobs side by side, and in one request what else judging them needs."""
+    ended = [_ended(ctx, subject)[:MAX_LOGS] for subject in subjects]
+    if jobs := [job for of_one in ended for job in of_one]:
+        baselines = [sha for pair in zip(subjects, ended, strict=True) for sha in _likely_baselines(ctx, *pair)]
         ctx.read_ahead(
-            lambda: job_logs.read_details(ctx, ended[:MAX_LOGS]),
+            lambda: job_logs.read_details(ctx, jobs),
             lambda: _issues(ctx, "DISABLED", DISABLED_LABEL),
             lambda: unstable(ctx),
             lambda: flaky(ctx),
             lambda: _breakages(ctx),
             lambda: ctx.suites(baselines),
         )
+        job_logs.read(ctx, jobs)
+
+
+def _troubled(ctx: Reader, subject: Subject) -> list[Job]:
+    return [
+        job
+        for run in subject.runs
+        for job in run.jobs
+        if job.state not in (State.PASSED, State.SKIPPED)
+        and not verdicts.left_out(job, subject.plan_of(run), ctx.settings.checks)
+    ]
+
+
+def _ended(ctx: Reader, subject: Subject) -> list[Job]:
+    troubled = _troubled(ctx, subject)
+    return [job for state in (State.FAILED, State.CANCELLED) for job in troubled if job.state is state]
+
+
+def judge(ctx: Reader, subject: Subject, request: Request | None = None) -> Iterator[JobVerdict]:
+    read_ahead(ctx, [subject])
+    checks, troubled, ended = ctx.settings.checks, _troubled(ctx, subject), _ended(ctx, subject)
     found = job_logs.read(ctx, ended[:MAX_LOGS])
     found |= {job.id: JobLog(Reading(doubt=f"more than {MAX_LOGS} jobs failed")) for job in ended[MAX_LOGS:]}
     subject = replace(subject, runs=[_with_time_outs(run, found) for run in subject.runs])

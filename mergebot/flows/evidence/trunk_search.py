@@ -146,6 +146,8 @@ class TrunkSearch:
             read = list(itertools.takewhile(self._shas.__contains__, shas))
             if len(read) == len(shas) or found(read):
                 return read
+            if len(read) >= _STEP:  # the search is a long one, and listing runs costs the same for many commits
+                self._ctx.suites(shas)
             step = min(max(len(read), _FIRST_STEP), _STEP)
             self._read(shas[len(read) : len(read) + step])
 

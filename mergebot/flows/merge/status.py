@@ -14,22 +14,25 @@ from mergebot.flows.evaluate.decide import evaluate
 from mergebot.flows.evidence import kept
 from mergebot.flows.merge import status_replies
 from mergebot.github import writes
+from mergebot.github.writes import Write
 from mergebot.replies import commands
 from mergebot.replies.body import body
 from mergebot.triage.baselines import TRUNK_EVENTS
 
 
 def run(ctx: Writer, issued: IssuedCommand, command: Status) -> None:
-    text = update(ctx, ctx.pull(issued.number), asked=True)
+    text, write = draft(ctx, ctx.pull(issued.number), asked=True)
+    if write:
+        ctx.send(write)
     found = [comment.url for comment, _ in record.records(ctx.pull(issued.number), "status")]
     ctx.reply(issued, commands.status_refreshed(text.partition("\n")[0].lstrip("# "), found[0] if found else None))
 
 
-def update(ctx: Writer, pull: Pull, asked: bool = False) -> str:
-    """Writes only if the text, or the state of CI behind it, has changed. Returns the text."""
+def draft(ctx: Writer, pull: Pull, asked: bool = False) -> tuple[str, Write | None]:
+    """Gives the text, and a write if that or the state of CI behind it has changed."""
     old, before = next(record.records(pull, "status"), (None, None))
     if not asked and not old and not current(ctx.runs([pull.head])[0], ctx.own):
-        return ""
+        return "", None
     request = ctx.request_on(pull)
     decision = evaluate(ctx, pull, request)
     ctx.report.decided(decision)
@@ -41,13 +44,11 @@ def update(ctx: Writer, pull: Pull, asked: bool = False) -> str:
     now = _record(ctx, decision, request)
     new = body(text, now)
     if old is None or before is None:
-        ctx.send(writes.comment(pull, new))
-    elif record.text_of(old.body) != record.text_of(new) or (before.pending, before.seen) != (now.pending, now.seen):
-        ctx.send(writes.edit(pull, old, new))
-    else:
-        return text
-    ctx.report.wrote_status()
-    return text
+        return text, writes.comment(pull, new)
+    reads_the_same = record.text_of(old.body) == record.text_of(new)
+    if reads_the_same and (before.pending, before.seen) == (now.pending, now.seen):
+        return text, None
+    return text, writes.edit(pull, old, new)
 
 
 def suites_of(ctx: Reader, shas: Sequence[str]) -> progress.Suites:

@@ -104,12 +104,13 @@ def _combined(whole: WholeJob, ran: Mapping[Job, JobEnd], others: Mapping[Job, J
         return Result(state=ResultState.RUNNING)
     if not urls and not carried and states != {ResultState.DONE}:
         return Result(state=ResultState.LOST if ResultState.LOST in states else ResultState.NOT_RUN)
+    timed = ran if urls else ends  # a pass is only as fresh as its oldest shard
     return Result(
         state=ResultState.DONE,
         signatures=frozenset(urls),
         carried=carried,
         got_through=states == {ResultState.DONE} and all(end.got_through for end in ends.values()),
-        started_at=min(filter(None, (job.started_at for job in ends)), default=None),
+        started_at=min(filter(None, (job.started_at for job in timed)), default=None),
         finished_at=max(filter(None, (job.finished_at for job in ends)), default=None),
         urls={"": next(iter(ran)).url or "", **urls},
     )

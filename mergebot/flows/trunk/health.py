@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mergebot.core import message
 from mergebot.core.breakage import BROKEN_LABEL, BreakageNote, Finding
 from mergebot.core.stack import Commit
+from mergebot.errors import Unavailable
 from mergebot.flows.context import Reader
 from mergebot.flows.evidence import gather
 from mergebot.flows.trunk import flakes, plan, probes
@@ -34,6 +35,8 @@ def read(ctx: Reader) -> Health:
     """Shows what the planner would follow up, whatever `trunk.on_break` says."""
     known = breakage_issues(ctx)
     observed = Observation(ctx, notes_of(known), with_running=True)
+    if observed.lacking_a_log:
+        raise Unavailable(f"GitHub has not given me the log of {min(observed.lacking_a_log)}. Try again in a minute.")
     probed = [branch.sha for branch in probes.existing(ctx)] if observed.trunk.jobs else []
     groups = plan.plan(observed.trunk, ctx.settings.trunk, probed, notes_of(known)).found
     described = describe(ctx, observed.trunk, groups, known)

@@ -30,6 +30,7 @@ class Observation:
 
     def __init__(self, ctx: Reader, notes: Sequence[BreakageNote] = (), with_running: bool = False) -> None:
         self._ctx, self._notes = ctx, [note for note in notes if not note.is_over]
+        self.lacking_a_log: set[str] = set()  # failed jobs whose log may be there later, and so show as running
         self._commits = trunk_results.recent_commits(ctx)
         self._suites = trunk_results.suites_on(ctx, self._commits[:FIRST_LISTED])
         noted = [WholeJob(id_, name) for note in self._notes for name, id_ in note.workflow_ids.items()]
@@ -51,7 +52,9 @@ class Observation:
         suites = [suite for job, shas in commits.items() for sha in shas for suite in self._on(sha, job.workflow_id)]
         trunk_results.runs_of(self._ctx, suites)
         runs = [(job, run) for job, shas in commits.items() for sha in shas for run in self.runs(job, sha)]
-        logs = job_logs.read(self._ctx, [ended for job, run in runs for ended in _with_a_log(run, job)])
+        ended = [ran for job, run in runs for ran in _with_a_log(run, job)]
+        logs = job_logs.read(self._ctx, ended)
+        self.lacking_a_log |= {ran.name for ran in ended if logs[ran.id] is None}
         return [self._history(job, shas, logs) for job, shas in commits.items()]
 
     def runs(self, job: WholeJob, sha: str) -> list[Run]:

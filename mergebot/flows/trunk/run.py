@@ -50,12 +50,13 @@ def watch(ctx: Writer) -> None:
     known, branches = health.breakage_issues(ctx), probes.existing(ctx)
     observed = Observation(ctx, health.notes_of(known))
     trunk, steps, obstacle = _start_runs(ctx, observed, known)
-    probes.drop(ctx, [branch for branch in branches if branch.sha in steps.spent_probes])
+    is_whole = not observed.lacking_a_log  # or else a breakage may only seem to be gone
+    probes.drop(ctx, [branch for branch in branches if is_whole and branch.sha in steps.spent_probes])
     flakes.track(ctx, observed)
     described = health.describe(ctx, trunk, steps.found, known)
     claimed = {broken.issue_number for broken in described}
     for unclaimed in (issue for issue in known if issue.number not in claimed):
-        if _is_over(unclaimed, observed):
+        if is_whole and _is_over(unclaimed, observed):
             _close(ctx, unclaimed)
     tip, room = ctx.overview.tip, _MOST_OPEN - sum(issue.is_open for issue in known)
     for group, broken in zip(steps.found, described, strict=True):
@@ -96,10 +97,12 @@ def _without_reruns(job_history: JobHistory) -> JobHistory:
 def _rerun(ctx: Writer, observed: Observation, step: Rerun) -> None:
     """Runs as little as will answer the question: the shards that failed, or else all of the job's."""
     run = observed.runs(step.job, step.sha)[-1]
-    shards = [job for runs in attempts.executions(run, step.job).values() for job in runs[-1]]
+    executions = attempts.executions(run, step.job)
+    shards = [job for job in run.jobs if job.name in executions]
     [job_history] = [it for it in observed.trunk.jobs if it.job == step.job]
     urls = {result.urls.get(signature) for result in job_history.on(step.sha)[-1:] for signature in step.signatures}
-    wanted = [job for job in shards if job.url in urls] or [job for job in shards if job.state is State.CANCELLED]
+    failed = [job for job in shards if any(ran.url in urls for ran in executions[job.name][-1])]
+    wanted = failed or [job for job in shards if job.state is State.CANCELLED]
     log.info("running %s again on %s", step.job.name, step.sha[:7])
     if wanted or len(shards) < 2:
         checks.rerun(ctx.api, run, wanted or shards)
