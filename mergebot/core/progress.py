@@ -1,6 +1,6 @@
 """Tells from a list of runs, without their jobs or logs, whether a pull request needs another evaluation.
 
-The answer only ever saves work. Nothing lands on it, and a sweep evaluates every waiting request whatever it says.
+The answer only ever saves work. Nothing lands on it, and each waiting request is evaluated once an hour regardless.
 """
 
 import hashlib

@@ -80,9 +80,7 @@ def _on_probes(files: Files) -> Iterator[Finding]:
     push = files.trunk_push
     on_trunk = [ci for ci in files.on_pulls if files.workflows.is_due(ci, push)]
     probed = [ci for ci in on_trunk if probing.starts_on_a_probe(files.workflows, ci, push)]
-    unlike = [
-        f"{ci.name} / {key[0]}" for ci in probed for key in probing.unlike_on_a_probe(files.workflows, ci, push)
-    ]
+    unlike = [f"{ci.name} / {key[0]}" for ci in probed for key in probing.unlike_on_a_probe(files.workflows, ci, push)]
     filtered = [ci.path for ci in probed if {"paths", "paths-ignore"} & ci.triggers["push"].filters.keys()]
     effect = "so the bot can name a culprit there only if it was pushed alone"
     if left_out := [ci.path for ci in on_trunk if ci not in probed]:

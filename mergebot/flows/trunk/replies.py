@@ -26,13 +26,13 @@ def breakage_title(broken: Broken) -> str:
 
 
 def breakage_issue(broken: Broken, outcome: str, repo: Repo) -> str:
-    parts = [_failures(broken), "### Cause", f"{finding(broken)} {outcome}".strip()]
+    parts = [_failures(broken), "### Cause", finding(broken)]
     rows = [f"- {_suspect(suspect, repo)}" for suspect in broken.suspects[:_SUSPECTS]]
     if more := broken.suspects[_SUSPECTS:]:
         rows.append(f"- and {len(more)} more")
     if broken.breakage.finding is not Finding.OUTSIDE:
         parts.append("\n".join(rows))
-    parts += ["### Evidence", "\n".join(_evidence(broken, repo)), "I close this issue when trunk passes."]
+    parts += [outcome, "### Evidence", "\n".join(_evidence(broken, repo)), "I close this issue when trunk passes."]
     return "\n\n".join(filter(None, parts))
 
 
