@@ -12,7 +12,9 @@ from mergebot.errors import MergebotError
 
 
 def demo(
-    web: Annotated[bool, typer.Option("--web", help="Serve the dashboard, with a queue in motion.")] = False,
+    web: Annotated[
+        bool, typer.Option("--web", help="Serve the dashboard, with a queue in motion and a breakage.")
+    ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --web; 0 picks a free one.")] = 0,
 ) -> None:
     """Watch the real bot land a stack on a GitHub that runs on this machine. Needs no account or network."""

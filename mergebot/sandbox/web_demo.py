@@ -1,4 +1,4 @@
-"""`mergebot demo --web`: the real server, with scripted people and CI who keep its queue moving."""
+"""`mergebot demo --web`: the real server, with scripted people and CI who keep its queue moving and break trunk."""
 
 import itertools
 import logging
@@ -10,18 +10,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
 import uvicorn
 
+from mergebot.core.workflows.candidates import PROBES
 from mergebot.errors import MergebotError
 from mergebot.github.oauth import CALLBACK
 from mergebot.sandbox import checks
 from mergebot.sandbox.checks import PASSING, RUNNING, Result, failing, pytest_log
 from mergebot.sandbox.demo import own_environment
 from mergebot.sandbox.hub import Event, app_key_pem
-from mergebot.sandbox.model import Pull, Suite
+from mergebot.sandbox.model import Pull
 from mergebot.sandbox.oauth import WebFlow
 from mergebot.sandbox.objects import Changes
 from mergebot.sandbox.scenario import Scenario
@@ -30,13 +32,14 @@ from mergebot.sandbox.wire import Reply, Request
 from mergebot.server.main import application, listen
 
 JOBS = ("lint", "docs", "build (linux)", "build (macos)", "unit (linux)", "unit (macos)", "integration")
-SETTINGS = "queue: {always: true, parallel: 3}\n"
+SETTINGS = "queue: {always: true, parallel: 3}\ntrunk: {on_break: report}\n"
 BUGS = {  # a job fails on any commit that has the file
     "bugs/upload": ("integration", "tests/test_export.py::test_upload"),
     "bugs/resume": ("integration", "tests/test_export.py::test_resume"),
     "bugs/links": ("docs", "docs/test_links.py::test_anchors"),
     "bugs/paths": ("unit (macos)", "tests/test_files.py::test_case_folding"),
     "bugs/race": ("unit (linux)", "tests/test_cache.py::test_two_writers"),
+    "bugs/retry": ("unit (macos)", "tests/test_client.py::test_gives_up"),
 }
 HISTORY: dict[int, tuple[str, Changes | None]] = {  # by position among the commits that trunk starts with
     6: ("Rename the guide's sections", {"bugs/links": "x"}),
@@ -44,6 +47,11 @@ HISTORY: dict[int, tuple[str, Changes | None]] = {  # by position among the comm
     15: ("Look files up by their exact name", {"bugs/paths": "x"}),
     18: ("Fold case on macOS again", {"bugs/paths": None}),
     26: ("Move exports to a new bucket", {"bugs/upload": "x"}),
+}
+FLAKES = {  # by position too: a job that fails once, and passes when it is run again
+    22: ("unit (linux)", "tests/test_scheduler.py::test_wakes_on_time"),
+    23: ("unit (macos)", "tests/test_files.py::test_watcher"),
+    25: ("unit (linux)", "tests/test_scheduler.py::test_wakes_on_time"),
 }
 DEEDS = ("Speed up", "Simplify", "Document", "Add metrics to", "Tidy the errors of", "Add types to", "Test more of")
 PARTS = ("the parser", "the cache", "the exporter", "the scheduler", "the command line")
@@ -121,22 +129,25 @@ class _Show:
         sandbox.hub.clock.advance(-commits * apart)
         self.world = world = Scenario(sandbox)
         self._titles = itertools.cycle(f"{DEEDS[n % len(DEEDS)]} {PARTS[n % len(PARTS)]}" for n in range(35))
-        self._running: list[Suite] = []
+        self._probed: set[str] = set()
         world.repo.suites.clear()
         self._finished(world.trunk)
         for position in range(commits):
             title, files = HISTORY.get(position) or (next(self._titles), None)
             files = files if position else {".github/mergebot.yml": SETTINGS}
             world.commit(files, title, by=AUTHORS[position % len(AUTHORS)], ci=None)
-            self._finished(world.trunk)
+            if position in FLAKES:
+                self._flake(*FLAKES[position])
+            else:
+                self._finished(world.trunk)
             world.clock.advance(apart - 8)
+        parts = {"Upload exports in chunks": {"chunks.py": "x"}, "Resume an interrupted upload": {"bugs/resume": "x"}}
+        self._stack = world.stack(parts, ci=None)  # they are 1 and 2, before the bot opens any issue
         Scenario(sandbox, "acme/secret-plans").repo.private = True
 
     def story(self) -> Iterator[None]:
         """Each step is a second."""
-        world = self.world
-        parts = {"Upload exports in chunks": {"chunks.py": "x"}, "Resume an interrupted upload": {"bugs/resume": "x"}}
-        stack = world.stack(parts, ci=None)
+        world, stack = self.world, self._stack
         for pull in stack:
             self._finished(pull)
         world.unlabel(stack[0])
@@ -147,7 +158,28 @@ class _Show:
         world.comment(waived, "@mergebot merge -i", "carol")
         yield from self._until(lambda: mistake.state != "OPEN")
         world.comment(mistake, '@mergebot revert -m "It breaks the nightly wheels" -c nosignal', "bob")
-        asked = [waived]
+        yield from (None for _ in zip(self._merges([waived]), self._breakages(), strict=True))
+
+    def _breakages(self) -> Iterator[None]:
+        """A stack is forced in, and CI runs only on its top. The bot finds the culprit, and bob reverts it."""
+        world = self.world
+        for turn in itertools.count():
+            parts: dict[str, Changes] = {
+                "Give the client a clock": {f"client/clock{turn}.py": "x"},
+                "Retry requests that time out": {"bugs/retry": "x"},
+                "Log each retry": {f"client/log{turn}.py": "x"},
+            }
+            _, culprit, top = world.stack(parts, author="carol", ci=None)
+            world.comment(top, '@mergebot merge -f "a customer is waiting"', "maya")
+            yield from self._until(partial(self._has_said, culprit, "broke trunk"))
+            yield from itertools.repeat(None, 30)
+            world.comment(culprit, '@mergebot revert -m "It broke test_gives_up" -c nosignal', "bob")
+            if "bugs/upload" in world.files():
+                world.commit({"bugs/upload": None}, "Let exports write to the new bucket", ci=None)
+            yield from itertools.repeat(None, 90)
+
+    def _merges(self, asked: list[Pull]) -> Iterator[None]:
+        world = self.world
         for turn in itertools.count(1):
             yield from self._until(lambda: sum(map(self._waits, asked)) < IN_FLIGHT)
             asked.append(self._ask(AUTHORS[turn % len(AUTHORS)], slow=turn > 3, racy=turn % 7 == 0))
@@ -158,16 +190,18 @@ class _Show:
                 world.close(freeze)
 
     def run_ci(self, tick: int) -> None:
-        """Starts CI on trunk and on candidates, and finishes a job of each run every few seconds."""
+        """Starts CI on trunk, candidates and probes, and finishes a job of each run every few seconds."""
         repo = self.world.repo
         with self.world.hub.lock:
             for ref, sha in list(repo.refs.items()):
                 branch = ref.removeprefix("refs/heads/")
                 tested = any(suite.conclusion != "cancelled" for suite in repo.suites.get(sha, ()))
+                if branch.startswith(PROBES):
+                    tested = branch in self._probed
+                    self._probed.add(branch)
                 if (branch == self.world.trunk or branch.startswith("mergebot/queue/")) and not tested:
-                    self._running.append(self.world.ci(branch, dict.fromkeys(JOBS, RUNNING)))
-            self._running = [suite for suite in self._running if not suite.conclusion]
-            for suite in self._running:
+                    self.world.ci(branch, dict.fromkeys(JOBS, RUNNING))
+            for suite in [suite for suite in repo.runs.values() if not suite.conclusion]:
                 if (tick + suite.number) % SECONDS_PER_JOB == 0:
                     name = next(job.name for job in suite.latest if not job.conclusion)
                     racy = suite.event == "pull_request"  # the race shows only together with other changes
@@ -181,10 +215,19 @@ class _Show:
     def _finished(self, on: Pull | str) -> None:
         self.world.ci(on, self._results(self.world.sha(on)))
 
+    def _flake(self, job: str, test: str) -> None:
+        run = self.world.ci(self.world.trunk, self._results(self.world.sha()) | {job: failing(test)})
+        self.world.rerun(run)
+        self.world.finish(run)
+
+    def _has_said(self, pull: Pull, words: str) -> bool:
+        with self.world.hub.lock:
+            return words in self.world.said(pull)
+
     def _ask(self, by: str, flags: str = "", title: str = "", slow: bool = False, racy: bool = False) -> Pull:
         pull = self.world.pull(title or next(self._titles), {"bugs/race": "x"} if racy else None, author=by, ci=None)
         if slow:
-            self._running.append(self.world.ci(pull, dict.fromkeys(JOBS, RUNNING)))
+            self.world.ci(pull, dict.fromkeys(JOBS, RUNNING))
         else:
             self._finished(pull)
         self.world.comment(pull, f"@mergebot merge {flags}", by)

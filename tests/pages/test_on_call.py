@@ -1,9 +1,15 @@
 """What the person on call needs to find, in a browser on a phone."""
 
 import re
+from functools import partial
 
-from mergebot.sandbox import PASSING, RUNNING, failing
-from mergebot.server.pages import sign_in
+import pytest
+
+from mergebot.core.model import Repo
+from mergebot.sandbox import PASSING, RUNNING, Scenario, failing
+from mergebot.sandbox.checks import Result
+from mergebot.server.pages import sign_in, trunk_view
+from mergebot.server.services import Installed
 
 REPO = "/acme/widgets"
 
@@ -135,3 +141,103 @@ def test_a_failed_sign_in_keeps_the_page_that_was_asked_for(world, start, later,
     assert page.get_attribute("#account a", "href").endswith(f"next={REPO}/pull/1")
     page.get_by_role("link", name="Try again").click()
     assert "Nightingale" in page.inner_text("h1")
+
+
+def test_a_red_trunk_comes_first_with_all_that_a_revert_needs(world, site, page):
+    pull = world.pull("Move exports", author="carol")
+    world.say(pull, "@mergebot merge")
+    broke = world.sha()
+    world.ci(world.trunk, failing("test_upload"))
+    world.commit(ci=failing("test_upload"))
+    page.goto(site.url + REPO)
+
+    assert re.search(
+        f"CI / test fails on trunk .*test_upload.* {broke[:7]} #1 Move exports by carol To revert it",
+        read(page, "#breakages"),
+    )
+    assert "/job/" in page.get_by_role("link", name="Log").get_attribute("href")
+    paste = page.locator(".paste")
+    assert paste.bounding_box()["y"] + paste.bounding_box()["height"] < page.viewport_size["height"]
+    line = paste.inner_text()
+    assert line.endswith("-c landrace")  # the job had passed on the pull request
+    page.click("#breakages a.title")
+    assert re.search("This may have broken trunk: CI / test .*test_upload", read(page, "#breakages"))
+    assert "is red: 1 breakage" in site.text("/")
+
+    assert "Reverted" in world.say(pull, line, "bob")
+
+
+def test_a_second_break_in_a_job_is_not_laid_on_a_pull_request_that_is_reverted(world, site, page):
+    first, second = world.pull("Break the upload"), world.pull("Break the parser")
+    for pull, tests in ((first, ["test_upload"]), (second, ["test_upload", "test_parser"])):
+        world.say(pull, "@mergebot merge")
+        world.ci(world.trunk, failing(*tests))
+    world.say(first, '@mergebot revert -m "It broke the upload" -c nosignal', "bob")
+    page.goto(site.url + REPO)
+    assert re.search("test_upload.*#1 Break the upload by alice, already reverted in \\w+$", read(page, "#breakages"))
+
+    world.ci(world.trunk, failing("test_parser"))
+    site.job()
+    page.reload()
+    said = read(page, "#breakages")
+    assert re.search("test_parser.*#2 Break the parser", said) and "upload" not in said
+
+
+def test_ci_that_times_out_or_cannot_start_is_red_and_a_removed_job_is_not(world, site, page):
+    world.commit(ci={"test": PASSING, "removed": failing()})
+    too_long = "##[error]The job has exceeded the maximum execution time of 1h0m0s"
+    world.commit(ci={"test": Result("cancelled", too_long)})
+    world.ci(world.trunk, workflow="Lint", stopped="startup_failure")
+    world.commit(ci={"test": Result("timed_out", too_long), "other": PASSING})
+    page.goto(site.url + REPO)
+    headings = page.locator("#breakages h2").all_inner_texts()
+    assert sorted(headings) == ["CI / test fails on trunk", "Lint fails on trunk"]
+
+
+@pytest.mark.parametrize("trouble", ["a log does not come", "it takes too many requests"])
+def test_a_trunk_that_cannot_be_read_is_not_green(world, site, monkeypatch, trouble):
+    world.commit(ci=failing("test_upload"))
+    with monkeypatch.context() as patch:
+        if trouble == "a log does not come":
+            world.sandbox.fail("/logs", 502)
+        else:
+            patch.setattr(trunk_view, "MOST_REQUESTS", 2)
+        said = site.text(REPO) + site.text("/")
+    assert "could not all be read" in said and "main could not be read" in said and "green" not in said
+    site.job()
+    assert "test_upload" in site.text(REPO, "breakages")
+
+
+def test_the_index_has_the_state_of_repositories_that_nobody_has_opened(world, site, page):
+    red = Scenario(world.sandbox, "acme/gadgets")
+    red.commit(ci=failing())
+    site.others.append(Installed(red.repo.id, Repo("acme", "gadgets", site.repo.server), False, 1))
+    world.issue("Runners are down", labels=["merge blocking"])
+    world.say(world.pull(), "@mergebot merge")
+    page.goto(site.url)
+    assert read(page, "main ul") == (
+        "acme/gadgets ✕ main is red: 1 breakage acme/widgets 1 request waiting II Frozen ✓ main is green"
+    )
+
+
+def test_a_flaky_test_has_its_rate_history_and_issue(world, site, page):
+    world.settings("trunk: {on_break: report}")
+    world.clock.advance(20 * 24 * 3600)
+    world.runner.take_events()
+    site.client.token = partial(world.hub.installation_token, world.hub.installation(world.repo))
+    for flakes in (True, False, True, False, False):
+        world.commit(ci=None)
+        run = world.ci(world.trunk, {"<i>unit": failing("test_race[<b>]") if flakes else PASSING})
+        if flakes:
+            world.rerun(run)
+            world.finish(run)
+    world.sweep()
+    page.goto(site.url + REPO)
+    page.get_by_role("link", name="Flaky tests").click()
+    page.click("#flaky summary")
+
+    assert "the 5 commits of the last 14 days" in read(page, ".lead")
+    said = read(page, "#flaky")
+    assert re.search(r"40% \S+test_race\[<b>\] 2 of 5 commits · Issue #1 .* 2 flakes in all .* CI / <i>unit on", said)
+    assert page.get_attribute(".days", "aria-label").endswith("0, 0, 2")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

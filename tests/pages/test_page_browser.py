@@ -34,7 +34,7 @@ def test_a_page_refreshes_itself_and_keeps_focus_scroll_and_open_sections(world,
     page.goto(site.url + REPO)
     page.keyboard.press("Tab")
     assert page.inner_text(":focus") == "Skip to the content"
-    for key in ("Enter", "Tab", "Tab", "Tab", "Enter", "Tab"):
+    for key in ("Enter", "Tab", "Tab", "Tab", "Tab", "Enter", "Tab"):
         page.keyboard.press(key)
     assert page.get_attribute(":focus", "id") == "grid-clean"
     page.evaluate("document.activeElement.scrollIntoView(); document.activeElement.scrollLeft = 60")
@@ -82,7 +82,7 @@ def test_pages_fit_a_phone_are_legible_in_both_modes_and_load_nothing_from_elsew
     requested = []
     page.on("request", lambda request: requested.append(request.url))
 
-    for path in ("/", REPO, f"{REPO}/pull/{pull.number}"):
+    for path in ("/", REPO, f"{REPO}/flaky", f"{REPO}/pull/{pull.number}"):
         assert page.goto(site.url + path).status == 200
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         backgrounds = set()

@@ -81,31 +81,23 @@ def test_history_says_who_forced_waived_and_reverted(world, site):
     assert "This has landed." in site.text(f"{REPO}/pull/2", "headline")
 
 
-def test_the_grid_shows_where_each_failure_began(world, site):
+def test_the_grid_has_each_job_by_commit_and_the_latest_failure_first(world, site):
     red = failing()
     world.commit(ci={"test": red, "docs": PASSING, "old": red})
     world.commit(ci={"test": PASSING, "docs": PASSING, "old": red})
     world.commit(ci=None)
-    broke = world.commit(message="Break the docs", ci={"test": PASSING, "docs": red, "old": red})
+    world.commit(ci={"test": PASSING, "docs": red, "old": red})
     world.commit(ci={"test": "cancelled", "docs": RUNNING, "old": red})
 
     rows = re.findall(r'<th scope="row">(.*?)</th>(.*)</tr>', site.get(REPO).text)
 
     signs = [(name, re.sub("<[^>]*>", "", cells.replace("<td></td>", "_"))) for name, cells in rows]
-    assert signs == [("CI / docs", "◔!_✓✓_"), ("CI / old", "✕✕_✕✕_"), ("CI / test", "⊘✓_✓!✓")]
-    said = site.text(REPO, "trunk")
-    assert f"CI / docs since {broke[:7]} Break the docs, or the untested commit before it" in said
-    assert "CI / old with no pass on any of these commits" in said
-    assert said.count("Failing") == 2
-
-    world.commit(ci=dict.fromkeys("abcde", PASSING))
-    broke = world.commit(ci=dict.fromkeys("abcde", red))
-    site.job()
-    assert f"CI / a, CI / b, CI / c and 2 more since {broke[:7]}" in site.text(REPO, "trunk")
+    assert signs == [("CI / old", "✕✕_✕✕_"), ("CI / docs", "◔✕_✓✓_"), ("CI / test", "⊘✓_✓✕✓")]
 
 
 def test_peoples_text_stays_text(world, site):
     hostile = "<img src=x onerror=alert(1)> ![x](http://127.0.0.1/x) \" `'<!--content-->"
+    world.commit(ci={hostile: PASSING})
     world.commit(message=hostile, ci={hostile: failing("test_x", error=f"ValueError: {hostile}")})
     pull = world.pull(hostile, ci={hostile: failing("test_x", error=f"ValueError: {hostile}"), "slow": RUNNING})
     world.issue(hostile, labels=["merge blocking"])

@@ -20,7 +20,7 @@ def private(world, start):
 
 
 def assert_hidden(site):
-    for tail in ("", "/pull/1"):
+    for tail in ("", "/pull/1", "/flaky"):
         hidden, unknown = site.get(REPO + tail), site.get(f"/acme/gadgets{tail}")
         assert hidden.status_code == unknown.status_code == 404
         assert hidden.text.replace("widgets", "gadgets") == unknown.text

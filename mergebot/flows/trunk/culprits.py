@@ -29,7 +29,7 @@ def deal_with(ctx: Writer, broken: Broken, culprit: Suspect, issue_url: str, sho
     if found is None:
         return replies.no_pull_request(culprit)
     pull, landing = found
-    classification = _classify(ctx, broken, pull, culprit.commit)
+    classification = classify(ctx, broken, pull, culprit.commit)
     asked_in = provenance.asked_in(landing.revert.message) if landing.revert else None
     line = replies.revert_line(broken, classification, ctx.handle)
     if landing.revert and asked_in != issue_url:
@@ -104,7 +104,7 @@ def _reverts_today(ctx: Reader) -> int:
     return len({provenance.asked_in(text) for text in messages if provenance.is_automatic(text)})
 
 
-def _classify(ctx: Reader, broken: Broken, pull: Pull, commit: Commit) -> str:
+def classify(ctx: Reader, broken: Broken, pull: Pull, commit: Commit) -> str:
     """Chooses a revert's class by what the job showed on the pull request."""
     states = {
         job.state

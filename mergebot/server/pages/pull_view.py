@@ -16,8 +16,9 @@ from mergebot.flows.queue.state import QueuePosition
 from mergebot.flows.queue.view import LastStep, describe_position, view_queue
 from mergebot.flows.stacks import relands
 from mergebot.github import activity
-from mergebot.server.pages import trunk_events
+from mergebot.server.pages import trunk_events, trunk_view
 from mergebot.server.pages.trunk_events import Override
+from mergebot.server.pages.trunk_view import TrunkView
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class PullView:
     candidates: Sequence[QueuePosition] = ()  # its own, and a longer one that is being bisected
     failed: FailedRequest | None = None
     reverted: Reverted | None = None
+    health: TrunkView | None = None  # read once it has landed
 
 
 def read(ctx: Reader, number: int) -> PullView | None:
@@ -44,7 +46,7 @@ def read(ctx: Reader, number: int) -> PullView | None:
         return None
     decision = evaluate(ctx, pull, ctx.request_on(pull))
     if decision.landing:
-        return PullView(decision, None, decision.notes)
+        return PullView(decision, None, decision.notes, health=trunk_view.read(ctx))
     request = ctx.request_on(pull) or (_covering(number, waiting_requests(ctx)) if pull.is_open else None)
     spots = view_queue(ctx) if request and needs_candidate(request.options, ctx.settings) else []
     landings = decision.stack.top.reverted if decision.stack else ctx.landed_on(ctx.overview.tip, [pull])[number]

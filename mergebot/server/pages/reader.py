@@ -16,7 +16,7 @@ from mergebot.flows.context import Reader, Writer
 from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
 from mergebot.server.cache import closing_clone
-from mergebot.server.pages import pull_view, repo_view
+from mergebot.server.pages import flaky_view, pull_view, repo_view
 from mergebot.server.pages.budget import Budget
 from mergebot.server.pages.cache import Page, PageCache, PageKey, Part
 from mergebot.server.pages.pull_view import JobViews
@@ -163,7 +163,7 @@ class PageLoader:
             case Part.SUMMARY:
                 return self._renderer.summary(ctx, repo_view.read_summary(ctx), started)
             case Part.FLAKY:
-                raise NotImplementedError
+                return self._renderer.flaky(ctx, flaky_view.read(ctx), started)
             case number:
                 if found := pull_view.read(ctx, number):
                     return self._renderer.pull(ctx, found, started)

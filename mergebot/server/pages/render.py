@@ -17,10 +17,13 @@ from mergebot.flows.context import Reader
 from mergebot.flows.merge import status_replies
 from mergebot.flows.queue import replies as queue_replies
 from mergebot.flows.queue.plan import CandidateState
-from mergebot.flows.trunk.grid import Row, Streak
+from mergebot.flows.trunk import replies as trunk_replies
+from mergebot.flows.trunk.grid import Row
 from mergebot.server.pages.cache import Page
+from mergebot.server.pages.flaky_view import FlakyView
 from mergebot.server.pages.pull_view import PullView
 from mergebot.server.pages.repo_view import RepoView, Summary
+from mergebot.server.pages.trunk_view import standing_suspects
 
 
 class Look(NamedTuple):
@@ -75,7 +78,6 @@ STATES = {
     State.CANCELLED: Look("plain", "⊘", "cancelled"),
     State.SKIPPED: Look("plain", "»", "skipped"),
 }
-BEGAN = Look("began", "!", "failure began here")
 _SAME = Look("aside", "=", "same")
 _NO_RESULT = Look("wait", "?", "did not run")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("image")
@@ -114,12 +116,12 @@ def subject(commit: Commit) -> str:
 
 def cells(row: Row) -> Markup:
     """Not in the template, where 15,000 of them take several times as long. Passes have no link to tab through."""
-    beginnings, html = row.beginnings, []
-    for index, cell in enumerate(row.cells):
+    html = []
+    for cell in row.cells:
         if cell is None:
             html.append("<td></td>")
             continue
-        tone, sign, words = BEGAN if index in beginnings else STATES.get(cell.state, _NO_RESULT)
+        tone, sign, words = STATES.get(cell.state, _NO_RESULT)
         if cell.state is State.FAILED and (url := web_address(cell.url)):
             html.append(f'<td class="{tone}"><a href="{escape(url)}" aria-label="{words}">{sign}</a></td>')
         else:
@@ -177,6 +179,7 @@ class Renderer:
             subject,
             cells,
             by_verdict,
+            standing_suspects,
             failed,
             own_failures,
             trunk_failures,
@@ -184,7 +187,8 @@ class Renderer:
         )
         self._templates.filters |= {each.__name__: each for each in filters} | {"counted": count}
         self._templates.globals |= {"VERDICTS": VERDICTS, "EFFECTS": EFFECTS, "OUTCOMES": OUTCOMES, "STATES": STATES}
-        self._templates.globals |= {"RESULTS": RESULTS, "BEGAN": BEGAN, "HELD": queue_replies.HELD, "Look": Look}
+        self._templates.globals |= {"RESULTS": RESULTS, "HELD": queue_replies.HELD, "Look": Look}
+        self._templates.globals |= {"trunk_replies": trunk_replies}
         self._templates.globals |= {"root": root, "standing": standing, "TRUNK_IS_RED": queue_replies.TRUNK_IS_RED}
 
     def html(self, template: str, **values: object) -> bytes:
@@ -193,18 +197,18 @@ class Renderer:
     def pull(self, ctx: Reader, view: PullView, started: float) -> Page:
         pull = view.decision.pull
         headline = status_replies.headline(view.decision, merging=view.request is not None)
-        html = self.html("pull", repo=ctx.repo, headline=headline, **vars(view))
+        html = self.html("pull", repo=ctx.repo, handle=ctx.handle, headline=headline, **vars(view))
         title = f"{one_line(pull.title)} · {ctx.repo}#{pull.number}"
         return Page(title, html, started, ctx.now(), ctx.overview.is_private)
 
     def repository(self, ctx: Reader, view: RepoView, started: float) -> Page:
-        failing = [row for row in view.grid.rows if row.failing]
-        causes: dict[Streak | None, list[str]] = {}  # a broken build fails hundreds of jobs at once
-        for row in failing:
-            causes.setdefault(row.failing if row.failing and row.failing.suspects else None, []).append(row.name)
-        html = self.html("repository", repo=ctx.repo, failing=failing, causes=causes, **vars(view))
+        html = self.html("repository", repo=ctx.repo, handle=ctx.handle, **vars(view))
         is_private = ctx.overview.is_private
         return Page(str(ctx.repo), html, started, ctx.now(), is_private, columns=view.grid.columns)
 
     def summary(self, ctx: Reader, view: Summary, started: float) -> Page:
         return Page("", self.html("summary", **vars(view)), started, ctx.now(), ctx.overview.is_private)
+
+    def flaky(self, ctx: Reader, view: FlakyView, started: float) -> Page:
+        html = self.html("flaky", repo=ctx.repo, **vars(view))
+        return Page(f"Flaky tests · {ctx.repo}", html, started, ctx.now(), ctx.overview.is_private)

@@ -11,15 +11,18 @@ from mergebot.flows.queue.state import QueuePosition
 from mergebot.flows.queue.view import concerns_queue, view_queue
 from mergebot.flows.trunk import grid
 from mergebot.git import history
-from mergebot.server.pages import pull_view, trunk_events
+from mergebot.server.pages import pull_view, trunk_events, trunk_view
 from mergebot.server.pages.pull_view import PullView
 from mergebot.server.pages.trunk_events import TrunkEvent
+from mergebot.server.pages.trunk_view import TrunkView
 
 COMMITS = 50
 
 
 @dataclass(frozen=True)
 class Summary:
+    trunk: str
+    health: TrunkView
     is_frozen: bool
     has_bad_settings: bool
 
@@ -27,6 +30,7 @@ class Summary:
 @dataclass(frozen=True)
 class RepoView:
     trunk: str
+    health: TrunkView
     settings_problems: Sequence[str]
     freezes: Sequence[Freeze]
     queued: Sequence[QueuePosition]  # front first
@@ -36,7 +40,7 @@ class RepoView:
 
     @property
     def summary(self) -> Summary:
-        return Summary(bool(self.freezes), bool(self.settings_problems))
+        return Summary(self.trunk, self.health, bool(self.freezes), bool(self.settings_problems))
 
 
 def read(ctx: Reader, earlier: Sequence[grid.Column] = ()) -> RepoView:
@@ -56,6 +60,7 @@ def read(ctx: Reader, earlier: Sequence[grid.Column] = ()) -> RepoView:
     ctx.recognise(commit.message for commit in commits)
     return RepoView(
         trunk=ctx.overview.default_branch,
+        health=trunk_view.read(ctx),
         settings_problems=ctx.settings_error.problems if ctx.settings_error else (),
         freezes=freeze_history.in_force(ctx),
         queued=queued,
@@ -66,4 +71,5 @@ def read(ctx: Reader, earlier: Sequence[grid.Column] = ()) -> RepoView:
 
 
 def read_summary(ctx: Reader) -> Summary:
-    return Summary(bool(freeze_history.in_force(ctx)), ctx.settings_error is not None)
+    is_frozen = bool(freeze_history.in_force(ctx))
+    return Summary(ctx.overview.default_branch, trunk_view.read(ctx), is_frozen, ctx.settings_error is not None)
