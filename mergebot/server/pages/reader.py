@@ -26,6 +26,7 @@ from mergebot.server.services import Installed, Services
 log = logging.getLogger(__name__)
 FRESH = 120  # seconds, unless a job has run on the repository since
 PAUSE = 20  # seconds before a read that failed is tried again
+_INDEX_PAUSE = 600  # or a few empty repositories would use up all that the index may spend
 _AT_ONCE = 2
 _USUAL_COST = 8  # of reading a page that a job filled for nothing
 _MOST_WAITING = 16  # reads, for each installation and kind of page
@@ -83,7 +84,8 @@ class PageLoader:
         return page.started >= max(monotonic() - FRESH, self._changed.get(key.repo, page.started))
 
     def has_failed(self, key: PageKey) -> bool:
-        return self._failed.get(key, -PAUSE) > monotonic() - PAUSE
+        pause = _INDEX_PAUSE if key.part is Part.SUMMARY else PAUSE
+        return self._failed.get(key, -math.inf) > monotonic() - pause
 
     def refresh(self, installed: Installed, key: PageKey) -> Future[None] | Delay | None:
         """Starts a read if one is needed and allowed. None means that the cache is up to date."""
