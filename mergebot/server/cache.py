@@ -11,7 +11,6 @@ from pathlib import Path
 
 from mergebot.core.model import Repo
 from mergebot.environment import Environment
-from mergebot.flows.context import Reader
 
 log = logging.getLogger(__name__)
 UNUSED = 7 * 86400  # seconds after which anything goes
@@ -74,16 +73,6 @@ class Cache:
         else:
             aside.unlink(missing_ok=True)
         return True
-
-
-@contextlib.contextmanager
-def closing_clone(ctx: Reader) -> Iterator[None]:
-    """Ends the git processes that a run kept open. In a server they would stay until the next garbage collection."""
-    try:
-        yield
-    finally:
-        if "clone" in vars(ctx):
-            ctx.clone.close()
 
 
 def _sizes(path: Path) -> list[int]:

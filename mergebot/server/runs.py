@@ -18,7 +18,7 @@ from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.github.overview import NoCommits
 from mergebot.server.allowance import JOBS, WRITES, Allowance
-from mergebot.server.cache import Cache, closing_clone
+from mergebot.server.cache import Cache
 from mergebot.server.directory import Directory, RepoEntry
 from mergebot.server.inbox import SWEEP, Inbox, Taken, id_in, installation_subject
 from mergebot.server.watch import Watch
@@ -68,7 +68,7 @@ class Runs:
         wake |= Wake(threads=known.requests_on(wake.threads) if known else frozenset(), all_waiting=is_thorough)
         ctx = self._open(client, subject, entry, wake)
         started, left = ctx.now(), None
-        with closing_clone(ctx):
+        with contextlib.closing(ctx):
             try:
                 swept_at = (entry.swept_at or NEVER) if wake.sweep else None
                 catch_up(ctx, wake, swept_at, self._host(entry.installation, taken, knows_waiting=known is not None))
