@@ -15,7 +15,6 @@ from mergebot.errors import MergebotError, Unavailable
 from mergebot.flows.context import Reader, Writer
 from mergebot.github.client import Client, RateLimited
 from mergebot.github.metered import Metered
-from mergebot.server.cache import closing_clone
 from mergebot.server.pages import flaky_view, pull_view, repo_view
 from mergebot.server.pages.budget import Budget
 from mergebot.server.pages.cache import Page, PageCache, PageKey, Part
@@ -128,7 +127,7 @@ class PageLoader:
                 with closing(Metered(lender, charge)) as client:
                     ctx = self._open(client, installed)
                     self._note_privacy(ctx, key, started)
-                    with closing_clone(ctx):
+                    with closing(ctx):
                         page = self._page(ctx, key, started)
                     self.cache.put(key, replace(page, cost=sum(costs)))
         except Exception as error:
