@@ -167,6 +167,22 @@ def test_a_red_trunk_comes_first_with_all_that_a_revert_needs(world, site, page)
     assert "Reverted" in world.say(pull, line, "bob")
 
 
+def test_the_culprits_page_says_that_it_broke_trunk_and_its_neighbours_does_not(world, site):
+    world.settings("trunk: {on_break: report}")
+    parent, pull, later = world.sha(), world.pull(), world.pull()
+    for landing in (pull, later):
+        world.say(landing, "@mergebot merge")
+        world.ci(world.trunk, failing("test_upload"))
+    world.settle()
+    while running := [run for run in world.repo.runs.values() if not run.conclusion]:
+        for run in running:
+            world.finish(run, PASSING if run.sha == parent else failing("test_upload"))
+        world.settle()
+
+    assert re.search("This broke trunk: .*test_upload.* Issue #3", site.text(f"{REPO}/pull/1", "breakages"))
+    assert "test_upload" not in site.text(f"{REPO}/pull/2")
+
+
 def test_a_second_break_in_a_job_is_not_laid_on_a_pull_request_that_is_reverted(world, site, page):
     first, second = world.pull("Break the upload"), world.pull("Break the parser")
     for pull, tests in ((first, ["test_upload"]), (second, ["test_upload", "test_parser"])):
