@@ -1,6 +1,6 @@
 """Turns the attempts of one run into the planner's results for one job. No I/O."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -13,6 +13,7 @@ from mergebot.triage.facts import JobLog
 from mergebot.triage.reading import Failure, Passing, beyond
 
 _RERUNNABLE = timedelta(days=30)  # GitHub's limit
+_TIME_OUTS_SOUGHT = 2  # among a run's cancelled jobs, the longest
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,26 @@ def executions(run: Run, whole: WholeJob) -> dict[str, list[list[Job]]]:
             by_times.setdefault(frozenset((job.started_at, job.finished_at, job.state) for job in attempt), attempt)
         found[name] = list(by_times.values())
     return found
+
+
+def every_attempt(run: Run, whole: WholeJob) -> list[Job]:
+    return [job for shard in executions(run, whole).values() for attempt in shard for job in attempt]
+
+
+def with_a_log(run: Run, whole: WholeJob) -> list[Job]:
+    """Lists the attempts whose logs are worth reading."""
+    ran = every_attempt(run, whole)
+    return [job for job in ran if job.state is State.FAILED] + longest_cancelled(ran)
+
+
+def longest_cancelled(jobs: Iterable[Job]) -> list[Job]:
+    """GitHub shows a job that ran past `timeout-minutes` as cancelled, and only its log says so."""
+    lasted = {
+        job: job.finished_at - job.started_at
+        for job in jobs
+        if job.state is State.CANCELLED and job.workflow and job.started_at and job.finished_at
+    }
+    return sorted(lasted, key=lasted.__getitem__, reverse=True)[:_TIME_OUTS_SOUGHT]
 
 
 def end_of(job: Job, logs: Mapping[str, JobLog | None], passing: Passing | None, plan: WorkflowPlan) -> JobEnd:
@@ -104,13 +125,13 @@ def _combined(whole: WholeJob, ran: Mapping[Job, JobEnd], others: Mapping[Job, J
         return Result(state=ResultState.RUNNING)
     if not urls and not carried and states != {ResultState.DONE}:
         return Result(state=ResultState.LOST if ResultState.LOST in states else ResultState.NOT_RUN)
-    timed = ran if urls else ends  # a pass is only as fresh as its oldest shard
     return Result(
         state=ResultState.DONE,
         signatures=frozenset(urls),
         carried=carried,
         got_through=states == {ResultState.DONE} and all(end.got_through for end in ends.values()),
-        started_at=min(filter(None, (job.started_at for job in timed)), default=None),
+        started_at=min(filter(None, (job.started_at for job in ran)), default=None),
+        oldest_shard_at=min(filter(None, (job.started_at for job in ends)), default=None),
         finished_at=max(filter(None, (job.finished_at for job in ends)), default=None),
         urls={"": next(iter(ran)).url or "", **urls},
     )

@@ -37,7 +37,7 @@ class Breakage:
 
 def find(trunk: TrunkHistory, notes: Sequence[BreakageNote] = ()) -> list[Breakage]:
     """Lists every job's breakages, oldest first. `notes` are what their issues hold."""
-    found = [_recalled(breakage, notes) for history in trunk.jobs for breakage in _of_job(trunk, history)]
+    found = [_recalled(breakage, notes) for history in trunk.jobs for breakage in _of_job(trunk, history, notes)]
     age = {sha: index for index, sha in enumerate(trunk.commits)}
     return sorted(found, key=lambda it: (-age.get(it.parent or "", len(age)), it.job.name, it.signatures))
 
@@ -86,17 +86,19 @@ def fresh_passes(history: JobHistory, breakage: Breakage) -> list[Result]:
         result
         for result in history.on(breakage.parent or "")
         if all(map(result.clears, breakage.signatures))
-        and result.started_at
+        and (started_at := result.oldest_shard_at or result.started_at)
         and breakage.first_seen
-        and result.started_at > breakage.first_seen
+        and started_at > breakage.first_seen
     ]
 
 
-def _of_job(trunk: TrunkHistory, history: JobHistory) -> Iterator[Breakage]:
+def _of_job(trunk: TrunkHistory, history: JobHistory, notes: Sequence[BreakageNote]) -> Iterator[Breakage]:
     together: dict[object, list[Breakage]] = {}
     for signature, newest in _shown_now(trunk, history).items():
         traced = _trace(trunk, history, signature, newest)
-        together.setdefault((traced.suspects, traced.parent, traced.finding), []).append(traced)
+        # Where the results do not reach back to their start, only their issues tell whether two began together.
+        known = _recalled(traced, notes) if traced.parent is None else traced
+        together.setdefault((known.suspects, known.parent, known.finding, known.is_settled), []).append(traced)
     for parts in together.values():
         breakage = replace(
             parts[0],

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from mergebot.core.breakage import FLAKY_LABEL, Flake, FlakyNote
+from mergebot.core.model import State
 from mergebot.core.record import Record
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.trunk import replies
+from mergebot.flows.evidence import trunk_results
+from mergebot.flows.trunk import attempts, replies
+from mergebot.flows.trunk.listing import Listing
 from mergebot.flows.trunk.observe import Observation
 from mergebot.flows.trunk.results import JobHistory
 from mergebot.github import issues
 from mergebot.github.issues import BotIssue
 from mergebot.replies.body import body
-from mergebot.triage.baselines import WholeJob
+from mergebot.triage.baselines import WholeJob, whole_jobs
 
 log = logging.getLogger(__name__)
 QUIET = timedelta(days=14)  # without a flake, after which an issue closes
@@ -53,17 +56,33 @@ def open_issues(ctx: Reader) -> list[BotIssue]:
 
 def uncounted(ctx: Reader, observed: Observation) -> dict[str, list[Flake]]:
     """Finds the recent flakes that no open issue lists, by test."""
-    counted = {flake.url for flaky in read(ctx) for flake in flaky.note.flakes}
-    commits: dict[WholeJob, list[str]] = {}
-    for job, sha, failed in observed.failed_in_repeats(_RERUN_WITHIN):
-        if any(ran.url not in counted for ran in failed):
-            commits.setdefault(job, []).append(sha)
+    counted = {(flaky.note.test, flake.url) for flaky in read(ctx) for flake in flaky.note.flakes}
     found: dict[str, list[Flake]] = {}
-    for history in observed.histories(commits):
+    for history in observed.histories.read(_failed_and_repeated(ctx, observed.listing)):
         for test, flake in _flakes_in(history):
-            if flake.url not in counted:
+            if (test, flake.url) not in counted:
                 found.setdefault(test, []).append(flake)
     return found
+
+
+def _failed_and_repeated(ctx: Reader, listing: Listing) -> dict[WholeJob, list[str]]:
+    """Gives the commits on which each job has failed, and has lately run more than once."""
+    repeats = {}
+    for sha, suites in listing.suites.items():
+        for workflow_id in {suite.outline.workflow_id for suite in suites} - {None}:
+            same = listing.on(sha, workflow_id)
+            is_repeated = len(same) > 1 or same[0].may_be_a_retry
+            if is_repeated and any(ctx.now() - suite.changed_at <= _RERUN_WITHIN for suite in same):
+                repeats[sha, workflow_id] = same
+    trunk_results.runs_of(ctx, [suite for same in repeats.values() for suite in same])  # in one batch
+    commits: dict[WholeJob, list[str]] = {}
+    for sha, workflow_id in repeats:
+        runs = listing.runs(sha, workflow_id)
+        for whole in dict.fromkeys(whole for run in runs for whole in whole_jobs(run).values()):
+            ran = [job for run in runs for job in attempts.every_attempt(run, whole)]
+            if len({job.name for job in ran}) < len(ran) and any(job.state is State.FAILED for job in ran):
+                commits.setdefault(whole, []).append(sha)
+    return commits
 
 
 def _flakes_in(history: JobHistory) -> Iterator[tuple[str, Flake]]:

@@ -35,12 +35,12 @@ def read(ctx: Reader) -> Health:
     """Shows what the planner would follow up, whatever `trunk.on_break` says."""
     known = breakage_issues(ctx)
     observed = Observation(ctx, notes_of(known), with_running=True)
-    if observed.lacking_a_log:
-        raise Unavailable(f"GitHub has not given me the log of {min(observed.lacking_a_log)}. Try again in a minute.")
+    if lacking := observed.histories.lacking_a_log:
+        raise Unavailable(f"GitHub has not given me the log of {min(lacking)}. Try again in a minute.")
     probed = [branch.sha for branch in probes.existing(ctx)] if observed.trunk.jobs else []
     groups = plan.plan(observed.trunk, ctx.settings.trunk, probed, notes_of(known)).found
     described = describe(ctx, observed.trunk, groups, known)
-    return Health(ctx.overview.tip, described, flakes.with_the_uncounted(ctx, observed), observed.has_results)
+    return Health(ctx.overview.tip, described, flakes.with_the_uncounted(ctx, observed), observed.listing.has_results)
 
 
 def breakage_issues(ctx: Reader) -> list[BotIssue]:

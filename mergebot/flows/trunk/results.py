@@ -32,6 +32,7 @@ class Result:
     carried: frozenset[str] = frozenset()  # those of shards that did not run again this time
     got_through: bool = True  # it ran every test, and its log was read whole
     started_at: datetime | None = None
+    oldest_shard_at: datetime | None = None  # its start, which is earlier if it did not run again this time
     finished_at: datetime | None = None
     again: Again = Again.NOW
     is_extra: bool = False  # a re-run or a probe

@@ -13,7 +13,8 @@ from mergebot.errors import ApiRefused
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.evidence import gather, trunk_results
 from mergebot.flows.trunk import attempts, culprits, flakes, health, plan, probes, replies
-from mergebot.flows.trunk.observe import FIRST_LISTED, Observation
+from mergebot.flows.trunk.listing import FIRST_LISTED
+from mergebot.flows.trunk.observe import Observation
 from mergebot.flows.trunk.plan import Plan, Probe, Rerun
 from mergebot.flows.trunk.results import Again, JobHistory, ResultState, TrunkHistory
 from mergebot.flows.trunk.shown import Broken
@@ -50,7 +51,7 @@ def watch(ctx: Writer) -> None:
     known, branches = health.breakage_issues(ctx), probes.existing(ctx)
     observed = Observation(ctx, health.notes_of(known))
     trunk, steps, obstacle = _start_runs(ctx, observed, known)
-    is_whole = not observed.lacking_a_log  # or else a breakage may only seem to be gone
+    is_whole = not observed.histories.lacking_a_log  # or else a breakage may only seem to be gone
     probes.drop(ctx, [branch for branch in branches if is_whole and branch.sha in steps.spent_probes])
     flakes.track(ctx, observed)
     described = health.describe(ctx, trunk, steps.found, known)
@@ -96,7 +97,7 @@ def _without_reruns(job_history: JobHistory) -> JobHistory:
 
 def _rerun(ctx: Writer, observed: Observation, step: Rerun) -> None:
     """Runs as little as will answer the question: the shards that failed, or else all of the job's."""
-    run = observed.runs(step.job, step.sha)[-1]
+    run = observed.listing.runs(step.sha, step.job.workflow_id)[-1]
     executions = attempts.executions(run, step.job)
     shards = [job for job in run.jobs if job.name in executions]
     [job_history] = [it for it in observed.trunk.jobs if it.job == step.job]
