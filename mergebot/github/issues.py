@@ -1,15 +1,19 @@
 """The issues that the bot opens and keeps up. Like its comments, each ends in a record."""
 
 import itertools
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from mergebot.core import record
 from mergebot.core.model import is_bot
 from mergebot.core.record import Record
+from mergebot.errors import ApiRefused
 from mergebot.github.api import WHO, Api, Connection, login
 from mergebot.github.client import Json
 
+log = logging.getLogger(__name__)
 _FIELDS = f"number url title body closed viewerDidAuthor author {WHO} editor {WHO}"
 
 
@@ -36,20 +40,33 @@ def _if_the_bots(api: Api, node: Json) -> Iterator[BotIssue]:
     author, body = login(node["author"]), node["body"] or ""
     # A person may have added a note under the record.
     found = next(filter(None, map(record.read, reversed(body.splitlines()))), None)
+    is_unedited = node["editor"] is None or login(node["editor"]) == author
+    if not found and not is_unedited:  # or may have deleted it, and then only the title says what this is about
+        found = Record(kind="breakage")
     if found and (is_bot(author) if api.observer else node["viewerDidAuthor"]):
-        is_unedited = node["editor"] is None or login(node["editor"]) == author
         yield BotIssue(node["number"], node["url"], node["title"], body, not node["closed"], found, is_unedited)
 
 
-def create(api: Api, title: str, body: str, label: str, found: Record) -> BotIssue:
-    """The label goes on in the same request, so a later run finds the issue even if this reply is lost."""
-    made = api.client.rest("POST", f"{api.path}/issues", {"title": title, "body": body, "labels": [label]})
+def create(api: Api, title: str, body: str, label: str, found: Record) -> BotIssue | None:
+    """The label goes on in the same request, so a later run finds the issue even if this reply is lost.
+
+    Gives None if the repository has issues switched off.
+    """
+    try:
+        made = api.client.rest("POST", f"{api.path}/issues", {"title": title, "body": body, "labels": [label]})
+    except ApiRefused as error:
+        if error.status != HTTPStatus.GONE:
+            raise
+        log.warning("Cannot open an issue: %s", error)
+        return None
     return BotIssue(made["number"], made["html_url"], title, body, True, found)
 
 
-def update(api: Api, issue: BotIssue, body: str, is_open: bool) -> None:
+def update(api: Api, issue: BotIssue, body: str, is_open: bool, title: str | None = None) -> None:
     """Writes only what differs."""
     changes = {"body": body} if body != issue.body.replace("\r\n", "\n").strip() else {}
+    if title and title != issue.title:
+        changes["title"] = title
     if is_open != issue.is_open:
         changes["state"] = "open" if is_open else "closed"
     if changes:

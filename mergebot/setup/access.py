@@ -169,6 +169,6 @@ def repository(access: Access) -> Iterator[Finding]:
         yield problem("The repository is archived.", f"Unarchive it at {url}/settings")
     if not access.summary.has_issues:
         yield warning(
-            "Issues are off, so there are no freezes, disabled tests or unstable jobs.",
+            "Issues are off, so there are no freezes, disabled tests or unstable jobs, and no automatic reverts.",
             f"Turn them on at {url}/settings",
         )

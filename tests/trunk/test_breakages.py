@@ -39,6 +39,12 @@ class Trunk:
         assert pulls[-1] in self.world.landed()
         return pulls
 
+    def squash(self, name):
+        """Lands by GitHub's button, which costs no run of the bot's."""
+        pull = self.world.pull(f"Add {name}", {name: "x\n"})
+        self.world.press_merge(pull)
+        return pull
+
     def round(self, judge):
         """Starts CI on trunk's tip and on each probe, ends all that runs, and wakes the bot."""
         world = self.world
@@ -93,7 +99,7 @@ def test_the_culprit_is_found_inside_a_stack_and_the_line_to_paste_reverts_it(wo
 
 
 def test_jobs_that_fail_alike_share_one_issue_and_one_search(world, trunk):
-    [pull] = trunk.set_up(jobs=("test (linux)", "test (mac)", "test (windows)")).land("a")
+    pull = trunk.set_up(jobs=("test (linux)", "test (mac)", "test (windows)")).squash("a")
     trunk.run(broken_by(a="test_spin"))
     [issue] = trunk.issues()
     assert trunk.blamed() == [pull] and "test (windows)" in issue.body and trunk.jobs_run <= 3 + 3
@@ -101,14 +107,14 @@ def test_jobs_that_fail_alike_share_one_issue_and_one_search(world, trunk):
 
 def test_only_the_shard_that_failed_runs_again_and_the_parent_runs_whole(world, trunk):
     parent_runs = trunk.set_up(jobs=("test (1, 2)", "test (2, 2)")).world.repo.suites[world.sha()]
-    [pull] = trunk.land("a")
+    pull = trunk.squash("a")
     trunk.run(lambda files: {"test (2, 2)": broken_by(a="test_spin")(files)})
     assert trunk.blamed() == [pull] and len(parent_runs[0].jobs) == 4
     assert [job.name for job in world.repo.suites[world.sha()][0].jobs].count("test (1, 2)") == 1
 
 
 def test_a_failure_that_github_copied_into_a_new_attempt_has_not_shown_twice(world, trunk):
-    trunk.set_up().land("a")
+    trunk.set_up().squash("a")
     run = world.ci("main", {"test": failing("test_spin"), "lint": PASSING})
     first = run.jobs[0]
     checks.rerun(run, whole=True)
@@ -130,7 +136,7 @@ def test_a_commit_that_was_cut_short_is_no_alibi_for_those_before_it(world, trun
 
 
 def test_an_outside_cause_blames_nobody_and_its_issue_stays_closed_if_a_person_closes_it(world, trunk):
-    trunk.set_up("trunk: {on_break: revert}").land("a")
+    trunk.set_up("trunk: {on_break: revert}").squash("a")
     trunk.run(lambda files: failing("test_download"))
     [issue] = trunk.issues()
     assert "outside the repository" in issue.body and not trunk.blamed() and "a" in world.files()
@@ -139,14 +145,90 @@ def test_an_outside_cause_blames_nobody_and_its_issue_stays_closed_if_a_person_c
     assert [each.state for each in trunk.issues()] == ["CLOSED"]
 
 
-def test_a_settled_breakage_costs_no_old_logs(world, trunk):
-    trunk.set_up().land("a")
-    trunk.run(broken_by(a="test_spin"))
-    for _ in range(5):
-        world.commit(ci=failing("test_spin"))
+def test_settled_breakages_cost_no_old_logs_and_hide_neither_a_second_one_nor_their_own_return(world, trunk):
+    trunk.set_up()
+    for name in "ab":
+        world.commit({name: "x\n"}, f"Add {name}", ci=None)
+        trunk.run(broken_by(a="test_one", b="test_two"))
+    for _ in range(3):
+        world.commit(ci=failing("test_one", "test_two"))
     with world.requests() as sent:
         world.sweep()
-    assert sum(request.kind == "log" for request in sent) == 1 and len(trunk.issues()) == 1
+    assert sum(request.kind == "log" for request in sent) == 1
+    assert [issue.state for issue in trunk.issues()] == ["OPEN", "OPEN"] and "Add b" in trunk.issues()[1].body
+    world.commit(), world.commit(message="Again", ci=failing("test_one"))
+    assert breakages(world) == [("CI / test", ["Again"])]
+
+
+def test_two_culprits_are_reverted_in_one_run_and_each_issue_is_titled_for_its_own(world, trunk):
+    trunk.set_up("trunk: {on_break: revert}")
+    pulls = [world.pull(f"Add {name}", {name: "x\n"}) for name in "ab"]
+    world.press_merge(pulls[0], "merge"), world.press_merge(pulls[1], "squash")
+    while not trunk.blamed():
+        assert trunk.round(broken_by(a="test_one", b="test_two"))
+    assert trunk.blamed() == pulls and not {"a", "b"} & set(world.files()) and not trunk.probes()
+    assert [issue.title.split("::")[1] for issue in trunk.issues()] == [
+        "test_one in CI / test",
+        "test_two in CI / test",
+    ]
+
+
+def test_a_change_that_only_rewords_a_failure_is_not_reverted(world, trunk):
+    trunk.set_up("trunk: {on_break: revert}")
+    world.commit(ci=failing("test_spin"))
+    pull = trunk.squash("a")
+    trunk.run(lambda files: failing("test_spin", error="KeyError: 'x'") if "a" in files else failing("test_spin"))
+    assert "a" in world.files() and "failed on its parent too" in world.said(pull)
+
+
+def test_a_refused_re_run_is_tried_again_and_a_rewritten_issue_is_not_opened_twice(world, trunk):
+    trunk.set_up()
+    world.commit({"a": "x\n"}, ci=None)
+    world.sandbox.fail("POST .*/rerun", 403)
+    trunk.run(broken_by(a="test_spin"))
+    [issue] = trunk.issues()
+    assert "would not let me" in issue.body
+    world.sweep()
+    world.edit(issue, "I am on it.", by="bob")
+    trunk.run(broken_by(a="test_spin"))
+    assert trunk.issues() == [issue] and "is confirmed:" in issue.body
+
+
+def test_with_issues_off_the_culprit_is_told_and_a_probe_that_starts_nothing_is_not_repeated(world, trunk):
+    trunk.set_up("trunk: {on_break: revert}")
+    world.sandbox.fail("POST .*/issues$", 410, times=None)
+    pull = trunk.squash("a")
+    trunk.run(broken_by(a="test_one"))
+    assert trunk.blamed() == [pull] and "a" in world.files()
+    world.commit(ci=None)
+    for _ in range(2):
+        world.commit(ci=failing("test_one", "test_two"))
+    world.sweep()
+    [probe] = trunk.probes()
+    world.clock.advance(16 * 60), world.sweep(), world.sweep()
+    assert trunk.probes() == [probe]
+
+
+def test_a_pass_is_as_old_as_its_oldest_shard(world, trunk):
+    trunk.set_up(jobs=("test (1, 2)", "test (2, 2)"))
+    old = {"test (1, 2)": failing("test_old"), "test (2, 2)": PASSING}
+    parent_run = world.ci(world.commit(ci=None), old)
+    world.commit(ci=None)
+    for _ in range(2):
+        run = world.ci("main", old | {"test (2, 2)": failing("test_new")})
+        world.rerun(parent_run), world.finish(parent_run, old)
+    world.rerun(run), world.finish(run, failing("test_old", "test_new"))
+    found = json.loads(world.cli("trunk", "--repo", "acme/widgets", "--json").out)["breakages"]
+    assert [row["finding"] for row in found if "test_new" in row["signatures"][0]] == ["searching"]
+
+
+def test_trunk_stays_red_under_a_lost_runner_and_under_a_long_stack_that_is_still_running(world):
+    world.commit(message="Break", ci=failing())
+    world.commit(ci=Result("failure", "##[error]The runner has received a shutdown signal."))
+    for _ in range(25):
+        world.commit(ci=None)
+    world.ci("main", RUNNING), world.ci("main", workflow="Lint")
+    assert breakages(world) == [("CI / test", ["Break"])]
 
 
 @pytest.mark.parametrize("writes", [2, 5, 6, 9])
@@ -158,6 +240,7 @@ def test_it_reverts_once_wherever_it_is_killed(world, trunk, writes):
         world.sweep()
     assert world.died and sum(commit.title.startswith("Revert") for commit in world.log()) == 2
     assert [issue.state for issue in trunk.issues()] == ["CLOSED"] and not trunk.probes()
+    assert trunk.blamed() == [low]
     assert all("Reverted" in pull.label_names and pull.state == "OPEN" for pull in (low, top))
 
 
@@ -190,7 +273,7 @@ def test_a_change_is_not_reverted_a_second_time(world, trunk):
 
 def test_where_a_re_run_would_cancel_trunks_newest_run_it_probes_instead(world, trunk):
     more = "concurrency: {group: 'ci-${{ github.ref }}', cancel-in-progress: true}\n"
-    [pull] = trunk.set_up(more=more).land("a")
+    pull = trunk.set_up(more=more).squash("a")
     trunk.run(broken_by(a="test_spin"))
     assert trunk.blamed() == [pull] and not trunk.probes()
     assert all(run.attempt == 1 for runs in world.repo.suites.values() for run in runs)
@@ -235,7 +318,7 @@ def test_a_flaky_test_gets_one_issue_that_counts_earns_re_runs_and_closes_when_q
 
 
 def test_a_hostile_test_name_stays_text(world, trunk):
-    [pull] = trunk.set_up().land("a")
+    pull = trunk.set_up().squash("a")
     log = pytest_log('test_x[@carol " -c ghfirst $(id) `x`]')
     trunk.run(lambda files: Result("failure", log) if "a" in files else PASSING)
     [line] = [line for line in world.said(pull).splitlines() if line.startswith("@mergebot revert")]
@@ -274,7 +357,7 @@ def test_a_time_out_and_a_workflow_that_cannot_start_are_red_and_what_was_remove
 
 
 def test_a_log_that_github_does_not_give_neither_reads_as_green_nor_closes_the_issue(world, trunk):
-    trunk.set_up().land("a")
+    trunk.set_up().squash("a")
     trunk.run(broken_by(a="test_spin"))
     shutil.rmtree(world.runner.folder / "cache" / "logs")
     world.sandbox.fail("GET .*/logs", times=None)

@@ -1,8 +1,9 @@
 """What becomes of a confirmed culprit: it is reverted if the settings and the safeguards allow, and it is told."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 
 from mergebot.core import message, provenance, record
 from mergebot.core.breakage import NO_AUTOREVERT_LABEL
@@ -17,13 +18,15 @@ from mergebot.flows.stacks import landed_commits, relands
 from mergebot.flows.stacks.landed_commits import CommandFailed
 from mergebot.flows.trunk import replies
 from mergebot.flows.trunk.shown import Broken, Suspect
-from mergebot.github import activity, heads
+from mergebot.github import activity, heads, writes
+from mergebot.github.issues import BotIssue
+from mergebot.replies.body import body
 from mergebot.triage.baselines import whole_jobs
 
 log = logging.getLogger(__name__)
 
 
-def deal_with(ctx: Writer, broken: Broken, culprit: Suspect, issue_url: str, should_revert: bool) -> str:
+def deal_with(ctx: Writer, broken: Broken, culprit: Suspect, issue: BotIssue | None, should_revert: bool) -> str:
     """Gives the outcome in words, for the issue. It may be killed and run again."""
     found = _landing_of(ctx, culprit)
     if found is None:
@@ -32,23 +35,34 @@ def deal_with(ctx: Writer, broken: Broken, culprit: Suspect, issue_url: str, sho
     classification = classify(ctx, broken, pull, culprit.commit)
     asked_in = provenance.asked_in(landing.revert.message) if landing.revert else None
     line = replies.revert_line(broken, classification, ctx.handle)
-    if landing.revert and asked_in != issue_url:
+    tell = partial(_tell, ctx, broken, pull.number, issue.url if issue else None)
+    if landing.revert and not (issue and asked_in == issue.url):
         outcome = replies.reverted_already(landing.revert.sha, ctx.repo)
-    elif not should_revert and not landing.revert:
-        outcome = replies.to_revert(pull.number, line)
-    else:
-        cause = Cause(ctx.me, ctx.now(), issue_url, replies.reason(broken), classification)
+    elif issue and (landing.revert or (should_revert and issue.is_open)):
+        cause = Cause(ctx.me, ctx.now(), issue.url, replies.reason(broken), classification)
         try:
-            _revert(ctx, broken, pull, cause)
+            _revert(ctx, broken, pull, cause, partial(tell, replies.REVERTING))
             outcome = replies.REVERTED
         except CommandFailed as why:
             outcome = replies.not_reverted(str(why), pull.number, line)
-    pull = ctx.pull(pull.number)
-    if all(told.commit != culprit.commit.sha for _, told in record.records(pull, "blamed")):
-        log.info("#%d broke trunk", pull.number)
-        text = replies.broke_trunk(broken, pull, issue_url, outcome, ctx.repo)
-        ctx.post(pull, text, Record(kind="blamed", commit=culprit.commit.sha))
+    elif should_revert and not issue:
+        outcome = replies.not_reverted(replies.NEEDS_AN_ISSUE, pull.number, line)
+    else:
+        outcome = replies.to_revert(pull.number, line)
+    tell(outcome)
     return outcome
+
+
+def _tell(ctx: Writer, broken: Broken, number: int, issue_url: str | None, outcome: str) -> None:
+    """A landing gets one comment. If that announces a revert, it is edited to say what came of it."""
+    pull, sha = ctx.pull(number), broken.suspects[0].commit.sha
+    text, blamed = replies.broke_trunk(broken, pull, issue_url, outcome, ctx.repo), Record(kind="blamed", commit=sha)
+    told = next((comment for comment, found in record.records(pull, "blamed") if found.commit == sha), None)
+    if told is None:
+        log.info("#%d broke trunk", number)
+        ctx.post(pull, text, blamed)
+    elif record.text_of(told.body).rstrip().endswith(replies.REVERTING) and outcome != replies.REVERTING:
+        ctx.send(writes.edit(pull, told, body(text, blamed)))
 
 
 def _landing_of(ctx: Reader, culprit: Suspect) -> tuple[Pull, Landing] | None:
@@ -70,16 +84,19 @@ def _commits_of(ctx: Reader, landing: Landing) -> Sequence[str]:
         return [landing.commit.sha]
 
 
-def _revert(ctx: Writer, broken: Broken, pull: Pull, cause: Cause) -> None:
+def _revert(ctx: Writer, broken: Broken, pull: Pull, cause: Cause, announce: Callable[[], None]) -> None:
     """Raises CommandFailed with the reason why not."""
 
     def vet(trunk: str, top_first: Sequence[LandedCommits]) -> None:
         if broken.is_hidden:
             raise CommandFailed(replies.MAY_BE_MENDED)
+        if broken.failed_before:
+            raise CommandFailed(replies.FAILED_BEFORE)
         for landed_change in top_first:
             _vet_one(ctx, landed_change)
         if _reverts_today(ctx) >= ctx.settings.trunk.max_reverts:
             raise CommandFailed(replies.too_many_reverts(ctx.settings.trunk.max_reverts))
+        announce()  # before the push: a run that is killed after it may next find trunk green
 
     if not revert_command.attempt(ctx, pull.number, cause, vet):
         raise Unavailable(f"Trunk moved under the revert of #{pull.number}. The next run decides again.")

@@ -107,6 +107,8 @@ def track(ctx: Writer, observed: Observation) -> None:
         note = issue.record.flaky
         if test not in new and note and all(ctx.now() - flake.at > QUIET for flake in note.flakes):
             issues.update(ctx.api, issue, issue.body, is_open=False)
+    rewritten = {issue.title: issue for issue in open_issues(ctx) if not issue.record.flaky}
+    known = {test: rewritten[title] for test in new if (title := replies.flaky_title(test)) in rewritten} | known
     if new.keys() - known.keys():
         known = _by_test(issues.labelled(ctx.api, FLAKY_LABEL, is_open=False)) | known
     without_an_issue = [test for test in new if test not in known]

@@ -10,7 +10,7 @@ from mergebot.core.runs import current
 from mergebot.core.stack import Commit
 from mergebot.flows.context import Reader
 from mergebot.flows.evidence import trunk_results
-from mergebot.flows.trunk.observe import FIRST_LISTED
+from mergebot.flows.trunk.listing import FIRST_LISTED
 from mergebot.triage import verdicts
 
 _TRUSTED_PER_STEP = timedelta(minutes=2)  # the further back a finished commit is, the less likely a re-run

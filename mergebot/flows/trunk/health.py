@@ -1,7 +1,7 @@
 """Trunk's health as people see it: in `mergebot trunk`, on the pages and in the bot's issues. It writes nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mergebot.core import message
 from mergebot.core.breakage import BROKEN_LABEL, BreakageNote, Finding
@@ -9,14 +9,14 @@ from mergebot.core.stack import Commit
 from mergebot.errors import Unavailable
 from mergebot.flows.context import Reader
 from mergebot.flows.evidence import gather
-from mergebot.flows.trunk import flakes, plan, probes
+from mergebot.flows.trunk import flakes, plan, probes, replies
 from mergebot.flows.trunk.breakages import Breakage
 from mergebot.flows.trunk.flakes import FlakyTest
 from mergebot.flows.trunk.observe import Observation
 from mergebot.flows.trunk.results import JobHistory, ResultState, TrunkHistory
 from mergebot.flows.trunk.shown import Broken, Suspect
 from mergebot.git import history, ledger
-from mergebot.github import activity, issues
+from mergebot.github import activity, heads, issues
 from mergebot.github.issues import BotIssue
 
 _REVERTS_WITHIN = 150  # commits
@@ -51,8 +51,12 @@ def breakage_issues(ctx: Reader) -> list[BotIssue]:
 
     ctx.read_ahead(lambda: gather.open_breakages(ctx), closed)
     every = [*gather.open_breakages(ctx), *closed()]
-    lasting = [issue for issue in every if issue.record.breakage and not issue.record.breakage.is_over]
-    return sorted(lasting, key=lambda issue: issue.number)
+    return sorted(filter(_lasts, every), key=lambda issue: issue.number)
+
+
+def _lasts(issue: BotIssue) -> bool:
+    note = issue.record.breakage
+    return not note.is_over if note else issue.is_open and issue.title.startswith(replies.TITLE)
 
 
 def notes_of(known: Sequence[BotIssue]) -> list[BreakageNote]:
@@ -75,25 +79,27 @@ def describe(
     unclaimed, found = list(known), []
     for group in groups:
         first, job_history = group[0], histories[group[0].job]
-        issue = next((issue for issue in unclaimed if _is_about(issue, group)), None)
-        unclaimed = [other for other in unclaimed if other is not issue]
-        found.append(
-            Broken(
-                breakage=first,
-                others=group[1:],
-                history=job_history,
-                suspects=[suspects[sha] for sha in first.suspects if sha in suspects],
-                is_hidden=_newest_result(trunk, job_history) != first.newest,
-                issue_number=issue.number if issue else None,
-                issue_url=issue.url if issue else None,
-            )
+        broken = Broken(
+            breakage=first,
+            others=group[1:],
+            history=job_history,
+            suspects=[suspects[sha] for sha in first.suspects if sha in suspects],
+            is_hidden=_newest_result(trunk, job_history) != first.newest,
+            issue_number=None,
+            issue_url=None,
         )
+        if issue := next((issue for issue in unclaimed if _is_about(issue, broken)), None):
+            unclaimed.remove(issue)
+            broken = replace(broken, issue_number=issue.number, issue_url=issue.url)
+        found.append(broken)
     return found
 
 
-def _is_about(issue: BotIssue, group: Sequence[Breakage]) -> bool:
-    note = issue.record.breakage
-    if note is None or not any(note.has_any_of(breakage.signatures) for breakage in group):
+def _is_about(issue: BotIssue, broken: Broken) -> bool:
+    note, group = issue.record.breakage, [broken.breakage, *broken.others]
+    if note is None:
+        return issue.title == replies.breakage_title(broken)
+    if not any(note.has_any_of(breakage.signatures) for breakage in group):
         return False
     is_same_job = any(breakage.job.name in note.jobs for breakage in group)
     # While the search goes on, a flake among the results can move the suspects.
@@ -113,6 +119,9 @@ def _suspects(ctx: Reader, shas: Sequence[str]) -> Mapping[str, Suspect]:
     commits = [history.commit(ctx.clone, sha) for sha in dict.fromkeys(there)]
     ctx.recognise(commit.message for commit in commits)
     numbers = {commit.sha: _pull_of(ctx, commit) for commit in commits}
+    # "Rebase and merge" leaves no number in a commit.
+    unnumbered = heads.closed_pulls_with(ctx.api, [sha for sha, number in numbers.items() if number is None])
+    numbers |= {sha: pulls[0] for sha, pulls in unnumbered.items() if len(pulls) == 1}
     briefs = {brief.number: brief for brief in activity.briefs(ctx.api, sorted(set(filter(None, numbers.values()))))}
     reverts = ledger.Reverts(history.log(ctx.clone, "--first-parent", f"--max-count={_REVERTS_WITHIN}", tip)[::-1])
     found = {}

@@ -14,7 +14,11 @@ from mergebot.replies.common import commit_link, mention
 
 _FAILURES, _SUSPECTS, _COMMITS = 10, 30, 8  # that are shown
 _TITLE = 250  # characters; GitHub allows 256
+TITLE = "Trunk is broken: "
+REVERTING = "I am about to revert it, unless trunk recovers first."
 REVERTED = "I have reverted it."
+NEEDS_AN_ISSUE = "A revert of mine needs an issue with its evidence, and I cannot open one."
+FAILED_BEFORE = "The same tests failed on its parent too, in other words, so a revert would not mend them."
 OVER = "**This is over:** trunk no longer shows these failures."
 MAY_BE_MENDED = "Another failure now cuts the job short, so trunk may have recovered from this one."
 
@@ -22,7 +26,7 @@ MAY_BE_MENDED = "Another failure now cuts the job short, so trunk may have recov
 def breakage_title(broken: Broken) -> str:
     tests = broken.tests
     what = f"{tests[0]}{f' and {len(tests) - 1} more' if tests[1:] else ''} in " if tests else ""
-    return one_line(f"Trunk is broken: {what}{broken.jobs[0]}", _TITLE)
+    return one_line(f"{TITLE}{what}{broken.jobs[0]}", _TITLE)
 
 
 def breakage_issue(broken: Broken, outcome: str, repo: Repo) -> str:
@@ -88,7 +92,7 @@ def _word(result: Result, broken: Broken) -> str:
     return link("passed", result.urls.get("")) if all(map(result.clears, signatures)) else ""
 
 
-def broke_trunk(broken: Broken, pull: Pull, issue_url: str, outcome: str, repo: Repo) -> str:
+def broke_trunk(broken: Broken, pull: Pull, issue_url: str | None, outcome: str, repo: Repo) -> str:
     landed = commit_link(broken.suspects[0].commit.sha, repo)
     lead = f"{mention(pull.author)}, this landed as {landed}, and {link('the evidence', issue_url)} points to it."
     return "\n\n".join(["## This broke trunk", lead, _failures(broken), outcome])

@@ -48,51 +48,69 @@ def watch(ctx: Writer) -> None:
         lambda: gather.unstable(ctx),
         lambda: gather.flaky(ctx),
     )
-    known, branches = health.breakage_issues(ctx), probes.existing(ctx)
+    tip, known, branches = ctx.overview.tip, health.breakage_issues(ctx), probes.existing(ctx)
     observed = Observation(ctx, health.notes_of(known))
     trunk, steps, obstacle = _start_runs(ctx, observed, known)
-    is_whole = not observed.histories.lacking_a_log  # or else a breakage may only seem to be gone
-    probes.drop(ctx, [branch for branch in branches if is_whole and branch.sha in steps.spent_probes])
-    flakes.track(ctx, observed)
     described = health.describe(ctx, trunk, steps.found, known)
+    is_whole = not observed.histories.lacking_a_log  # or else a breakage may only seem to be gone
     claimed = {broken.issue_number for broken in described}
     for unclaimed in (issue for issue in known if issue.number not in claimed):
         if is_whole and _is_over(unclaimed, observed):
             _close(ctx, unclaimed)
-    tip, room = ctx.overview.tip, _MOST_OPEN - sum(issue.is_open for issue in known)
+    room, spent = _MOST_OPEN - sum(issue.is_open for issue in known), set(steps.spent_probes)
     for group, broken in zip(steps.found, described, strict=True):
         issue = next((issue for issue in known if issue.number == broken.issue_number), None)
         if issue is None and group in steps.reports and not broken.breakage.is_settled and room > 0:
-            issue, room = _open(ctx, broken), room - 1
-        if issue and ctx.overview.tip == tip:  # after a revert, the rest waits for a fresh look
-            _follow_up(ctx, broken, issue, broken.breakage in steps.reverts, obstacle)
+            issue = _open(ctx, broken)
+            room = room - 1 if issue else 0
+        _follow_up(ctx, broken, issue, broken.breakage in steps.reverts, obstacle)
+        if ctx.overview.tip != tip:  # after a revert, the rest needs a fresh look
+            return watch(ctx)
+        if not broken.breakage.is_settled and (obstacle or issue is None):
+            spent -= _given_up(broken)
+    probes.drop(ctx, [branch for branch in branches if is_whole and branch.sha in spent])
+    flakes.track(ctx, observed)
+
+
+def _given_up(broken: Broken) -> set[str]:
+    """Until an issue settles the search, only its branch keeps a probe that started nothing from being repeated."""
+    shas = filter(None, [broken.breakage.parent, *broken.breakage.suspects])
+    return {
+        sha for sha in shas if any(it.is_extra and it.state is ResultState.NOT_RUN for it in broken.history.on(sha))
+    }
 
 
 def _start_runs(ctx: Writer, observed: Observation, known: Sequence[BotIssue]) -> tuple[TrunkHistory, Plan, str]:
-    """If GitHub refuses a kind of run, it plans again without that kind. The last value then says why."""
+    """If GitHub refuses a run, it plans again without it. The last value then says why."""
     trunk, obstacle = observed.trunk, ""
     probed = [branch.sha for branch in probes.existing(ctx)]
     while True:
         steps = plan.plan(trunk, ctx.settings.trunk, probed, health.notes_of(known))
         try:
             probes.start(ctx, [step.sha for step in steps.runs if isinstance(step, Probe) and ctx.first_time(step)])
-            for step in steps.runs:
-                if isinstance(step, Rerun) and ctx.first_time((step.job.workflow_id, step.sha)):
-                    _rerun(ctx, observed, step)
-            return trunk, steps, obstacle
         except push.Moved:  # another run has pushed the same probes
             return trunk, steps, obstacle
         except push.PushRejected as error:
             obstacle = replies.cannot_probe(str(error))
             trunk = replace(trunk, jobs=[replace(job_history, can_probe=False) for job_history in trunk.jobs])
-        except ApiRefused as error:
-            obstacle = replies.cannot_rerun(error.message)
-            trunk = replace(trunk, jobs=[_without_reruns(job_history) for job_history in trunk.jobs])
+            continue
+        for step in steps.runs:
+            if isinstance(step, Rerun) and ctx.first_time((step.job.workflow_id, step.sha)):
+                try:
+                    _rerun(ctx, observed, step)
+                except ApiRefused as error:
+                    obstacle = replies.cannot_rerun(error.message)
+                    trunk = replace(trunk, jobs=[_without(step, job_history) for job_history in trunk.jobs])
+                    break
+        else:
+            return trunk, steps, obstacle
 
 
-def _without_reruns(job_history: JobHistory) -> JobHistory:
-    results = {sha: [replace(it, again=Again.NEVER) for it in runs] for sha, runs in job_history.results.items()}
-    return replace(job_history, results=results)
+def _without(refused: Rerun, job_history: JobHistory) -> JobHistory:
+    if job_history.job.workflow_id != refused.job.workflow_id:
+        return job_history
+    final = [replace(result, again=Again.NEVER) for result in job_history.on(refused.sha)]
+    return replace(job_history, results={**job_history.results, refused.sha: final})
 
 
 def _rerun(ctx: Writer, observed: Observation, step: Rerun) -> None:
@@ -105,13 +123,13 @@ def _rerun(ctx: Writer, observed: Observation, step: Rerun) -> None:
     failed = [job for job in shards if any(ran.url in urls for ran in executions[job.name][-1])]
     wanted = failed or [job for job in shards if job.state is State.CANCELLED]
     log.info("running %s again on %s", step.job.name, step.sha[:7])
-    if wanted or len(shards) < 2:
+    if wanted or len(shards) == 1:
         checks.rerun(ctx.api, run, wanted or shards)
     else:
         checks.rerun_whole(ctx.api, run)
 
 
-def _open(ctx: Writer, broken: Broken) -> BotIssue:
+def _open(ctx: Writer, broken: Broken) -> BotIssue | None:
     """It is opened as unsettled, so that a run that is killed before the revert leads the next one back."""
     found = _record(broken, Finding.SEARCHING)
     ctx.labels.ids([BROKEN_LABEL], {BROKEN_LABEL: _COLOUR})
@@ -119,16 +137,22 @@ def _open(ctx: Writer, broken: Broken) -> BotIssue:
     return issues.create(ctx.api, replies.breakage_title(broken), text, BROKEN_LABEL, found)
 
 
-def _follow_up(ctx: Writer, broken: Broken, issue: BotIssue, should_revert: bool, obstacle: str) -> None:
-    breakage = broken.breakage
+def _follow_up(ctx: Writer, broken: Broken, issue: BotIssue | None, should_revert: bool, obstacle: str) -> None:
+    breakage, outcome = broken.breakage, obstacle
+    if broken.culprit and not breakage.is_settled:
+        outcome = culprits.deal_with(ctx, broken, broken.culprit, issue, should_revert)
+    if issue is None:
+        return
     if breakage.is_settled:  # only its record may have news: more jobs that fail alike
-        text = record.text_of(issue.body)
-    elif broken.culprit:
-        outcome = culprits.deal_with(ctx, broken, broken.culprit, issue.url, should_revert and issue.is_open)
-        text = replies.breakage_issue(broken, outcome, ctx.repo)
-    else:
-        text = replies.breakage_issue(broken, obstacle, ctx.repo)
-    issues.update(ctx.api, issue, body(text, _record(broken, breakage.finding)), issue.is_open)
+        issues.update(
+            ctx.api, issue, body(record.text_of(issue.body), _record(broken, breakage.finding)), issue.is_open
+        )
+        return
+    # What GitHub refused may be allowed later, so that settles nothing.
+    finding = Finding.SEARCHING if obstacle and breakage.finding is Finding.UNCLEAR else breakage.finding
+    text = body(replies.breakage_issue(broken, outcome, ctx.repo), _record(broken, finding))
+    title = replies.breakage_title(broken) if issue.title.startswith(replies.TITLE) else None  # or a person chose it
+    issues.update(ctx.api, issue, text, issue.is_open, title)
 
 
 def _record(broken: Broken, finding: Finding) -> Record:
@@ -161,4 +185,5 @@ def _is_over(issue: BotIssue, observed: Observation) -> bool:
 def _close(ctx: Writer, issue: BotIssue) -> None:
     note = issue.record.breakage
     found = Record(kind="breakage", breakage=note.model_copy(update={"is_over": True}) if note else None)
-    issues.update(ctx.api, issue, body(f"{replies.OVER}\n\n{record.text_of(issue.body)}", found), is_open=False)
+    text = record.text_of(issue.body) if record.read(issue.body) else issue.body
+    issues.update(ctx.api, issue, body(f"{replies.OVER}\n\n{text}", found), is_open=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mergebot.core.stack import Commit
 from mergebot.flows.trunk.breakages import Breakage
-from mergebot.flows.trunk.results import JobHistory
+from mergebot.flows.trunk.results import JobHistory, ResultState
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,14 @@ class Broken:
     def tests(self) -> list[str]:
         tests = (self.history.tests.get(signature) for signature in self.breakage.signatures)
         return list(dict.fromkeys(filter(None, tests)))
+
+    @property
+    def failed_before(self) -> bool:
+        """Whether only the wording of its failures is new: the parent's last result fails all the same tests."""
+        tests = self.history.tests
+        ended = [result for result in self.history.on(self.breakage.parent or "") if result.state is ResultState.DONE]
+        before = {tests[it] for result in ended[-1:] for it in result.signatures | result.carried if it in tests}
+        return all(tests.get(signature) in before for signature in self.breakage.signatures)
 
     @property
     def culprit(self) -> Suspect | None:
