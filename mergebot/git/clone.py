@@ -109,7 +109,7 @@ class Clone(Fetcher):
             shallow = self._git.folder / "shallow"
             shallow.touch()
             try:
-                return self._git.finish(connection, commands)
+                return self._git.resume(connection, commands)
             finally:
                 if not self.boundary:
                     shallow.unlink(missing_ok=True)

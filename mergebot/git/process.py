@@ -104,18 +104,23 @@ class Git:
         config: Mapping[str, str] = {},
         cwd: Path | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        return self.finish(self._start(args, env, config, cwd, PIPE), stdin or "")
+        return self._finish(self._start(args, env, config, cwd, PIPE), stdin or "")
 
     def begin(self, args: Sequence[str], stdin: str) -> Process:
-        """Starts a command with the first part of its input. It ends at `finish`, or else with the run."""
+        """Starts a command with the first part of its input. It ends at `resume`, or else with the run."""
         process = self._start(args, {}, {}, None, PIPE)
         self._begun.append(process)
         assert process.stdin
-        with contextlib.suppress(BrokenPipeError):  # `finish` tells why it has ended
+        with contextlib.suppress(BrokenPipeError):  # `resume` tells why it has ended
             os.write(process.stdin.fileno(), stdin.encode())
         return process
 
-    def finish(self, process: Process, stdin: str) -> subprocess.CompletedProcess[str]:
+    def resume(self, process: Process, stdin: str) -> subprocess.CompletedProcess[str]:
+        """Gives the rest of its input to a command from `begin`."""
+        self._token()  # the command has its own copy, but this raises if the run has been cut off from GitHub since
+        return self._finish(process, stdin)
+
+    def _finish(self, process: Process, stdin: str) -> subprocess.CompletedProcess[str]:
         self._running = process
         if self._stopped:  # since it was started
             _kill(process)

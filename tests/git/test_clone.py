@@ -12,10 +12,12 @@ from datetime import UTC, datetime
 import pytest
 
 from mergebot.core.stack import Person
+from mergebot.errors import Unavailable
 from mergebot.git import build, history, process, push
 from mergebot.git.clone import Clone
 from mergebot.git.process import GitError
 from mergebot.sandbox.objects import git_environment
+from mergebot.server.watchdog import Watchdog
 from tests.history import one_run_per_command  # noqa: F401
 
 MERGE = "@mergebot merge"
@@ -186,6 +188,19 @@ def test_a_prepared_push_is_still_a_compare_and_swap(world, open_clone, trunk_mo
     with world.requests() as sent, pytest.raises(push.Moved) if other else contextlib.nullcontext():
         push.advance(clone, "main", tip, made)
     assert world.sha() == (other or made) and len(sent) == 1 + (trunk_moves == "before the push is built")
+
+
+def test_a_run_that_has_lost_its_token_cannot_use_a_prepared_push(world, tmp_path):
+    """The server cuts a job that hangs off in this way, and another job may then answer a `cancel`."""
+    token, tip = world.hub.user_token("alice"), world.sha()
+    watchdog = Watchdog(lambda: token)
+    with contextlib.closing(Clone(tmp_path / "clone", f"{world.repo.url}.git", watchdog.token)) as clone:
+        made = build.commit(clone, build.tree_of(clone, tip), [tip], "More\n", BOT, NOW)
+        push.prepare(clone)
+        watchdog.is_over = True
+        with pytest.raises(Unavailable, match="given up"):
+            push.advance(clone, "main", tip, made)
+    assert world.sha() == tip
 
 
 def test_a_push_that_has_nothing_to_send_tells_done_from_moved(world, open_clone):
