@@ -41,6 +41,13 @@ _DISK = re.compile(
     "|Could not read [0-9a-f]{40}|did not send all necessary objects)",
     re.M,
 )
+_alive: "weakref.WeakSet[Fetcher]" = weakref.WeakSet()
+
+
+def close_all() -> None:
+    """For a process that exits without Python's clean-up. git's processes get none of its signals, and would go on."""
+    for fetcher in list(_alive):
+        fetcher.close()
 
 
 class Missing(GitError):
@@ -71,6 +78,7 @@ class Fetcher:
         self._made: set[str] = set()
         self._gone: set[str] = set()
         self._downloaded: list[str] = []
+        _alive.add(self)
 
     def close(self) -> None:
         """Ends its processes, another thread's fetch too."""

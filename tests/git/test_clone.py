@@ -13,7 +13,7 @@ import pytest
 
 from mergebot.core.stack import Person
 from mergebot.errors import Unavailable
-from mergebot.git import build, history, process, push
+from mergebot.git import build, fetcher, history, process, push
 from mergebot.git.clone import Clone
 from mergebot.git.process import GitError
 from mergebot.sandbox.objects import git_environment
@@ -141,7 +141,8 @@ def test_a_stalled_fetch_or_push_ends_and_holds_up_no_other_run(world, open_clon
                 stalled.result()
 
 
-def test_closing_ends_every_process_and_removes_what_the_run_made(world, open_clone, tmp_path, monkeypatch):
+@pytest.mark.parametrize("close", [Clone.close, lambda _: fetcher.close_all()], ids=["one", "all"])
+def test_closing_ends_every_process_and_removes_what_the_run_made(world, open_clone, tmp_path, monkeypatch, close):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     clone, tip = open_clone(), world.commit({"a": "1\n"})
     assert history.paths(clone, world.first_commit, tip) == {"a"}
@@ -155,7 +156,7 @@ def test_closing_ends_every_process_and_removes_what_the_run_made(world, open_cl
     with ThreadPoolExecutor() as pool:
         fetching = pool.submit(clone.fetch, [world.commit()])
         arrived.wait(30)
-        clone.close()
+        close(clone)
     assert not waits and all(path.exists() for path in packs)
     closed.set()
     assert fetching.exception() and started and all(each.poll() is not None for each in started)
