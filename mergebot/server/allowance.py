@@ -17,7 +17,7 @@ class Rate:
 # Of an installation: at most 55 a minute and 350 an hour. GitHub allows 80 and 500, and then stops landings too.
 WRITES = Rate(every=12, saved=50)
 # Of a repository. A job costs much the same for one pull request as for twenty, so a busy repository gathers them.
-JOBS = Rate(every=150, saved=20)
+JOBS = Rate(every=120, saved=20)
 
 
 class Allowance:

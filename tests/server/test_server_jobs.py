@@ -388,7 +388,7 @@ def test_a_sweep_gives_way_to_a_command_and_its_status_comments_follow(world, wo
         worker.skipped += 1
 
     written = []
-    world.sandbox.after("addComment", command)
+    world.sandbox.after("checkRuns", command)
     world.sandbox.before("PUT .*/merge", lambda: written.extend(filter(world.said, [*pulls, urgent])))
     worker.stop_sweeping(), worker.settle()
     assert world.landed() == [urgent] and len(written) == 2 and all(map(world.said, pulls))
