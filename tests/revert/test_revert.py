@@ -226,6 +226,20 @@ def test_clean_up_is_finished_though_the_command_is_gone(world, then):
     assert len(reverts(world)) == 2 and all(pull.state == "OPEN" and is_reverted(pull) for pull in (low, top))
 
 
+def test_a_kill_between_the_label_and_the_comment_loses_neither_though_the_command_is_gone(world):
+    [pull] = world.stack(1)
+    world.say(pull, MERGE)
+    command = world.comment(pull, REVERT)
+    world.die_after(1), world.sweep(), world.delete(command)
+    world.die_after(3), world.sweep()
+    assert world.died and is_reverted(pull) != ("## Reverted" in world.said(pull))
+
+    world.sweep()
+    assert is_reverted(pull) and world.said(pull).count("## Reverted") == 1
+    world.unlabel(pull, "Reverted"), world.sweep()
+    assert not is_reverted(pull)
+
+
 def test_a_revert_goes_to_the_trunk_that_it_landed_on(world):
     world.settings("branches: [release/*]")
     world.branch("release/1")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mergebot.core import message, provenance, record
-from mergebot.core.model import Pull
+from mergebot.core.model import EventKind, Pull
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand
 from mergebot.core.stack import Commit, Landing, ghstack_prefix
@@ -30,7 +30,7 @@ class _Undone:
 
 
 def finish(ctx: Writer, trunk: Trunk, url: str, issued: IssuedCommand | None) -> None:
-    """For the reverts that the comment at `url` asked for. A pull request's comment comes last, and marks it done."""
+    """For the reverts that the comment at `url` asked for. A pull request's comment marks it as told."""
     reverts = ledger.reverts_asked_in(ctx.clone, trunk.tip, url)
     every = _undone(ctx, trunk, reverts)
     untold = [each for each in every if not each.is_back and not _was_told(ctx.pull(each.landing.pull), each.revert)]
@@ -38,10 +38,14 @@ def finish(ctx: Writer, trunk: Trunk, url: str, issued: IssuedCommand | None) ->
     ctx.report.reverted(news)
     commits = {each.landing.pull: each.revert for each in every}
     todo = sorted(map(ctx.pull, news), key=lambda pull: bool(issued and pull.number == issued.number))
-    # The last one waits for the others: its command, or else its lack of the label, is what leads a later run here.
+    unlabelled = [ctx.pull(each.landing.pull) for each in every if each not in untold and _missed_its_label(ctx, each)]
+    # What leads a later run here is ended last: the command, or without one a pull request's lack of the label.
+    last = [] if issued else todo[-1:]
     for group in (todo[:-1], todo[-1:]):
-        ctx.send(*(write for pull in group for write in _labels(ctx, pull)))
+        stale = [write for pull in group for write in _stale_labels(ctx, pull)]
+        ctx.send(*stale, *_labelling(ctx, [pull for pull in group if pull not in last]))
         ctx.send(*(_comment(ctx, pull, commits, url, news[pull.number], issued) for pull in group))
+    ctx.send(*_labelling(ctx, [*unlabelled, *last]))
     if issued and issued.number not in news:
         text = replies.already_reverted(commits.get(issued.number, reverts[0]).sha, [], ctx.repo)
         ctx.post(ctx.pull(issued.number), text, Record(kind="done", command=issued.key, to=issued.by))
@@ -107,12 +111,22 @@ def _reopen(ctx: Writer, numbers: Sequence[int]) -> None:
     ctx.threads(numbers)
 
 
-def _labels(ctx: Writer, pull: Pull) -> Iterator[Write]:
+def _stale_labels(ctx: Writer, pull: Pull) -> Iterator[Write]:
     labels = ctx.settings.labels
     if stale := ctx.labels.ids([name for name in (labels.merged, labels.merging) if pull.has_label(name)]):
         yield writes.unlabel(pull, stale)
-    if not pull.has_label(labels.reverted):
-        yield writes.label(pull, ctx.own_label(labels.reverted))
+
+
+def _labelling(ctx: Writer, pulls: Sequence[Pull]) -> list[Write]:
+    name = ctx.settings.labels.reverted
+    return [writes.label(pull, ctx.own_label(name)) for pull in pulls if not pull.has_label(name)]
+
+
+def _missed_its_label(ctx: Reader, undone: _Undone) -> bool:
+    """A label that someone has taken off since the revert stays off."""
+    pull, name = ctx.pull(undone.landing.pull), ctx.settings.labels.reverted
+    removals = pull.events_of(EventKind.UNLABELED, label=name)
+    return not undone.is_back and all(event.at < undone.revert.committed_at for event in removals)
 
 
 def _comment(
