@@ -50,10 +50,13 @@ def history(url: str, commits: int, landings: dict[int, int]) -> Iterator[str]:
 
 
 def fill_cache(world: Scenario, folder: Path, tip: str) -> Path:
-    """A cache that holds trunk, and nothing of either pull request."""
+    """A cache that holds all of trunk, and nothing of either pull request."""
     variables = Runner(world, folder).environment(SCHEDULE)
     path = Environment.read(variables).cache_for("git", world.repo.owner.login, f"{world.repo.name}.git")
-    Clone(path, f"{world.repo.url}.git", lambda: variables["GITHUB_TOKEN"]).fetch(trunk=tip)
+    clone = Clone(path, f"{world.repo.url}.git", lambda: variables["GITHUB_TOKEN"])
+    clone.deepen(whole=True)
+    clone.fetch(trunk=tip)
+    clone.close()
     return folder / "cache"
 
 
