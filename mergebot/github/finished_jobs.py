@@ -21,6 +21,8 @@ _ANNOTATIONS = Connection("annotations", "annotationLevel path message")
 class JobDetails:
     annotations: tuple[tuple[str, str], ...] = ()  # the path and message of each failure
     skipped_after_failure: tuple[str, ...] = ()  # the steps that its first failed step kept from running
+    first_failed_step: str | None = None
+    only_skipped: frozenset[str] = frozenset()  # the steps that it skipped, unless a namesake ran
 
 
 class LogGone(ApiRefused):
@@ -53,11 +55,14 @@ def details(api: Api, jobs: Sequence[Job]) -> dict[str, JobDetails]:
 def _details(api: Api, node: Json) -> JobDetails:
     if node is None:
         raise Unavailable("GitHub's list of jobs came back incomplete.")
-    steps = api.all_of(node, "CheckRun", _STEPS) if node["steps"] else ()
-    later = itertools.dropwhile(lambda step: step["conclusion"] != "FAILURE", steps)
+    steps = list(api.all_of(node, "CheckRun", _STEPS)) if node["steps"] else []
+    later = list(itertools.dropwhile(lambda step: step["conclusion"] != "FAILURE", steps))
+    ran = {step["name"] for step in steps if step["conclusion"] != "SKIPPED"}
     notes = api.all_of(node, "CheckRun", _ANNOTATIONS) if node["annotations"] else ()
     failures = ((note["path"], note["message"]) for note in notes if note["annotationLevel"] == "FAILURE")
     return JobDetails(
         tuple(itertools.islice(failures, MAX_ANNOTATIONS + 1)),
         tuple(step["name"] for step in later if step["conclusion"] == "SKIPPED"),
+        later[0]["name"] if later else None,
+        frozenset(step["name"] for step in steps) - ran,
     )

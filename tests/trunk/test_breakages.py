@@ -209,6 +209,13 @@ def test_with_issues_off_the_culprit_is_told_and_a_probe_that_starts_nothing_is_
     assert trunk.probes() == [probe]
 
 
+def test_a_pass_that_skipped_the_failing_step_is_no_alibi(world):
+    for title, end in {"Break": "failure", "Edit docs": "skipped", "Innocent": "failure"}.items():
+        sha = world.commit(message=title, ci=failing() if end == "failure" else PASSING)
+        world.repo.suites[sha][0].jobs[0].steps = {"Filter paths": "success", "Test": end}
+    assert breakages(world) == [("CI / test", ["Break"])]
+
+
 def test_a_pass_is_as_old_as_its_oldest_shard(world, trunk):
     trunk.set_up(jobs=("test (1, 2)", "test (2, 2)"))
     old = {"test (1, 2)": failing("test_old"), "test (2, 2)": PASSING}
@@ -315,6 +322,13 @@ def test_a_flaky_test_gets_one_issue_that_counts_earns_re_runs_and_closes_when_q
     assert "Merge started" in world.say(pull, MERGE) and world.repo.suites[pull.head][0].attempt == 2
     world.close(pull), world.clock.advance(15 * 86400), world.sweep()
     assert issue.state == "CLOSED"
+
+
+def test_more_flakes_in_one_job_than_a_run_reports_are_all_counted(world, trunk):
+    trunk.set_up()
+    run = world.ci(world.commit(ci=None), failing(*(f"test_{name}" for name in "abcdef")))
+    world.rerun(run), world.finish(run), world.sweep(), world.sweep()
+    assert len(trunk.issues("flaky")) == 6
 
 
 def test_a_hostile_test_name_stays_text(world, trunk):

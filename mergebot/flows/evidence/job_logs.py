@@ -1,6 +1,6 @@
 """Gets what each job's log says: streamed, side by side, and only once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -33,9 +33,14 @@ def read_details(ctx: Reader, jobs: Iterable[Job]) -> dict[str, JobDetails]:
     unread = [job for job in jobs if job.id not in found]
     found |= {job.id: log for job in unread if job.workflow and (log := kept.reading(ctx, job))}
     unread = [job for job in unread if job.id not in found]
+    return details_of(ctx, unread)
+
+
+def details_of(ctx: Reader, jobs: Sequence[Job]) -> dict[str, JobDetails]:
+    """Reads the steps and annotations of finished jobs, by id."""
     details: dict[str, JobDetails] = ctx.remember("job details", dict)
-    details |= finished_jobs.details(ctx.api, [job for job in unread if job.id not in details])
-    return {job.id: details[job.id] for job in unread}
+    details |= finished_jobs.details(ctx.api, [job for job in jobs if job.id not in details])
+    return {job.id: details[job.id] for job in jobs}
 
 
 def _read(ctx: Reader, job: Job, details: JobDetails) -> JobLog | None:

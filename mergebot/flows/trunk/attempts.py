@@ -1,6 +1,6 @@
 """Turns the attempts of one run into the planner's results for one job. No I/O."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -73,10 +73,15 @@ def longest_cancelled(jobs: Iterable[Job]) -> list[Job]:
     return sorted(lasted, key=lasted.__getitem__, reverse=True)[:_TIME_OUTS_SOUGHT]
 
 
-def end_of(job: Job, logs: Mapping[str, JobLog | None], passing: Passing | None, plan: WorkflowPlan) -> JobEnd:
-    """`logs` has every failed job, and those cancelled ones that may have run out of time."""
+def end_of(
+    job: Job, logs: Mapping[str, JobLog | None], idle: Collection[str], passing: Passing | None, plan: WorkflowPlan
+) -> JobEnd:
+    """`logs` has every failed job, and those cancelled ones that may have run out of time.
+
+    `idle` has the ids of the jobs that passed without running their tests.
+    """
     if job.state is State.PASSED:
-        return JobEnd(ResultState.DONE)
+        return JobEnd(ResultState.NOT_RUN if job.id in idle else ResultState.DONE)
     if job.state is State.PENDING or (job.state is State.FAILED and logs[job.id] is None):
         return JobEnd(ResultState.RUNNING)
     if job.state not in (State.FAILED, State.CANCELLED):

@@ -1,11 +1,11 @@
 """Reads a job's runs and logs on some trunk commits, and gives them as the planner's `JobHistory`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from mergebot.core.model import State
+from mergebot.core.model import Job, State
 from mergebot.core.workflows import probing
 from mergebot.flows.context import Reader
 from mergebot.flows.evidence import job_logs, trunk_results
@@ -32,9 +32,23 @@ class Histories:
         ended = [ran for job, run in runs for ran in attempts.with_a_log(run, job)]
         logs = job_logs.read(self._ctx, ended)
         self.lacking_a_log |= {ran.name for ran in ended if logs[ran.id] is None}
-        return [self._history(job, shas, logs) for job, shas in commits.items()]
+        idle = self._idle_passes([ran for job, run in runs for ran in attempts.every_attempt(run, job)])
+        return [self._history(job, shas, logs, idle) for job, shas in commits.items()]
 
-    def _history(self, job: WholeJob, shas: Sequence[str], logs: Mapping[str, JobLog | None]) -> JobHistory:
+    def _idle_passes(self, jobs: Sequence[Job]) -> set[str]:
+        """Gives the ids of those that passed by skipping a step in which they fail on another commit."""
+        failed = [job for job in jobs if job.workflow and job.state is State.FAILED]
+        names = {job.name for job in failed}
+        passed = [job for job in jobs if job.state is State.PASSED and job.name in names]
+        if not passed:
+            return set()
+        details = job_logs.details_of(self._ctx, [*failed, *passed])
+        failing = {(job.name, details[job.id].first_failed_step) for job in failed}
+        return {job.id for job in passed if any((job.name, step) in failing for step in details[job.id].only_skipped)}
+
+    def _history(
+        self, job: WholeJob, shas: Sequence[str], logs: Mapping[str, JobLog | None], idle: Collection[str]
+    ) -> JobHistory:
         listing = self._listing
         runs = [(sha, run) for sha in shas for run in listing.runs(sha, job.workflow_id)]
         if not runs:
@@ -42,7 +56,7 @@ class Histories:
         _, newest = runs[0]
         failed = [log.reading for _, run in runs for ran in attempts.with_a_log(run, job) if (log := logs[ran.id])]
         passing = self._last_passing(job) if any(reading.wants_passing for reading in failed) else None
-        end_of = partial(attempts.end_of, logs=logs, passing=passing, plan=listing.plan(newest))
+        end_of = partial(attempts.end_of, logs=logs, idle=idle, passing=passing, plan=listing.plan(newest))
         ways = probing.ways(listing.workflows(), newest, job.name, listing.push)
         results: dict[str, list[Result]] = {}
         for sha, run in runs:
