@@ -80,7 +80,7 @@ def _breakage(ctx: "Reader", broken: "Broken") -> Iterator["Text"]:
 
     from mergebot.core.breakage import Finding
     from mergebot.core.text import one_line
-    from mergebot.flows.trunk import replies
+    from mergebot.flows.trunk import culprits, replies
 
     breakage = broken.breakage
     since = f", since {breakage.first_seen:%Y-%m-%d %H:%M} UTC" if breakage.first_seen else ""
@@ -102,7 +102,9 @@ def _breakage(ctx: "Reader", broken: "Broken") -> Iterator["Text"]:
     standing = [it.pull for it in suspects if it.pull and not it.reverted_by] if breakage.parent else []
     if standing:
         number, lead = (standing[0], "To revert it") if len(suspects) == 1 else ("NUMBER", "Once you know which")
-        arguments = f'{ctx.repo}#{number} -m "{replies.reason(broken)}" -c nosignal'
+        pull, commit = ctx.pull(standing[0]), suspects[0].commit
+        kind = culprits.classify(ctx, broken, pull, commit) if len(suspects) == 1 else "nosignal"
+        arguments = f'{ctx.repo}#{number} -m "{replies.reason(broken)}" -c {kind}'
         lines += ["", f"{lead}: mergebot revert {arguments}"]
     if len(suspects) > 1 and ctx.settings.trunk.on_break == "ignore":
         lines.append("To have the bot find the culprit, set `trunk: {on_break: report}` in .github/mergebot.yml.")

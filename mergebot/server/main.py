@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 
 from mergebot.errors import MergebotError
-from mergebot.git import clone
+from mergebot.git import clone, fetcher
 from mergebot.github.app import App
 from mergebot.server import chores, database, logs, monitoring, pages, running_checks
 from mergebot.server.allowance import Allowance
@@ -59,6 +59,7 @@ def serve(environ: Mapping[str, str], host: str, port: int) -> None:
         raise MergebotError("The server could not start. The log above has the cause.")
     log.info("stopped" if web.state.jobs_finished else "stopped; the jobs that were cut short will run again")
     if not web.state.jobs_finished:
+        fetcher.close_all()
         os._exit(0)  # Python would wait for their threads
 
 

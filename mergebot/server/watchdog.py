@@ -1,6 +1,6 @@
 """Gives up on a job that hangs, so that its repository's other work can go on.
 
-Python cannot stop a thread. But every request and git command asks for the token, so a job can be cut off from GitHub
+Python cannot stop a thread. But every request, git's too, asks for the token, so a job can be cut off from GitHub
 there, and asking for it is a sign of life. A write that is already under way may still arrive, as after a time-out.
 """
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from mergebot.errors import MergebotError
-from mergebot.flows.trunk import observe
+from mergebot.flows.trunk import listing
 from mergebot.github.metered import Metered
 from mergebot.sandbox import RUNNING
 from mergebot.server.pages import cache, reader
@@ -121,7 +121,7 @@ def test_a_slow_read_does_not_hold_the_visitor(world, site, monkeypatch):
 def test_the_grid_does_not_ask_again_about_old_finished_commits(world, site):
     running = world.commit(ci=RUNNING)
     done = world.commit()
-    for _ in range(observe.FIRST_LISTED):  # trunk's health lists those every time
+    for _ in range(listing.FIRST_LISTED):  # trunk's health lists those every time
         world.commit(ci=None)
     newest = [world.commit()]
     site.get(REPO)

@@ -58,7 +58,7 @@ def test_a_job_that_hangs_gives_way_to_a_command_writes_no_more_and_runs_again(w
         release.wait(60)
 
     monkeypatch.setattr("mergebot.server.watchdog._LOOK_EVERY", 0.05)
-    world.sandbox.before("checkSuites", hang)
+    world.sandbox.before("viewer", hang)  # its first request, beside which no other thread gives signs of life
     worker.work()
     [given_up] = [thread for thread in threading.enumerate() if thread.name == "job"]
     worker.work()
