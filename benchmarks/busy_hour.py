@@ -26,10 +26,10 @@ HOURLY = {"REST requests": 1250, "GraphQL points": 1250, "writes": 499}
 OTHERS = ("writes in the worst minute", "REST 304s", "GraphQL requests", "log downloads", "git requests")
 
 
-def measure(mode: str, checkout: Path, scale: float, trace: bool, folder: Path) -> bool:
+def measure(mode: str, checkout: Path, scale: float, trace: bool, settings: str, folder: Path) -> bool:
     """Prints the bill, and returns whether all is well."""
     with Sandbox(folder / "github") as sandbox:
-        hour, bill, webhooks = Hour(sandbox, scale), Bill(), 0
+        hour, bill, webhooks = Hour(sandbox, scale, settings), Bill(), 0
         sandbox.hub.clock.advance(HOUR)
         host = HOSTS[mode](hour.world, checkout, folder)
         take_events(sandbox), sandbox.requests.clear()
@@ -69,6 +69,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--checkout", type=Path, default=Path(__file__).parent.parent, help="the mergebot to measure")
     parser.add_argument("--trace", action="store_true", help="list each second's requests")
+    parser.add_argument("--settings", default="", help="the text of .github/mergebot.yml. Re-runs never end here")
     parser.add_argument("modes", nargs="*", default=list(HOSTS))
     args, well = parser.parse_args(), True
     if unknown := set(args.modes) - HOSTS.keys():
@@ -77,7 +78,7 @@ def main() -> None:
         parser.error(f"{args.checkout} is no checkout of mergebot")
     for mode in args.modes:
         with tempfile.TemporaryDirectory() as folder:
-            well &= measure(mode, args.checkout.resolve(), args.scale, args.trace, Path(folder))
+            well &= measure(mode, args.checkout.resolve(), args.scale, args.trace, args.settings, Path(folder))
     sys.exit(not well)
 
 

@@ -64,7 +64,7 @@ class Change:
 
 
 class Hour:
-    def __init__(self, sandbox: Sandbox, scale: float) -> None:
+    def __init__(self, sandbox: Sandbox, scale: float, settings: str = "") -> None:
         self.world = world = Scenario(sandbox)
         self._random = random.Random(14)
         self._steps: dict[int, list[Callable[[], object]]] = defaultdict(list)
@@ -74,7 +74,7 @@ class Hour:
             f".github/workflows/{name}.yml": _WORKFLOW.format(name=name, configs=", ".join(map(_config, range(1, n))))
             for name, n in JOBS.items()
         }
-        world.commit({".github/workflows/ci.yml": None, **files}, "Add CI", ci=None)
+        world.commit({".github/workflows/ci.yml": None, ".github/mergebot.yml": settings, **files}, "Add CI", ci=None)
         for _ in range(12):
             world.commit(ci=None)
             results = self._trunk_failures()

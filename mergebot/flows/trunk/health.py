@@ -1,6 +1,6 @@
 """Trunk's health as people see it: in `mergebot trunk`, on the pages and in the bot's issues. It writes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mergebot.core import message
@@ -69,12 +69,15 @@ def notes_of(known: Sequence[BotIssue]) -> list[BreakageNote]:
 
 
 def describe(
-    ctx: Reader, trunk: TrunkHistory, groups: Sequence[Sequence[Breakage]], known: Sequence[BotIssue]
+    ctx: Reader,
+    trunk: TrunkHistory,
+    groups: Sequence[Sequence[Breakage]],
+    known: Sequence[BotIssue],
+    with_suspects: Callable[[Sequence[Breakage]], bool] = lambda group: True,
 ) -> list[Broken]:
     """Gives each group of jobs that fail alike its suspects' pull requests, and its issue."""
-    if not groups:
-        return []
-    suspects = _suspects(ctx, [sha for group in groups for sha in group[0].suspects])
+    shas = [sha for group in groups if with_suspects(group) for sha in group[0].suspects]
+    suspects = _suspects(ctx, shas) if shas else {}
     histories = {job_history.job: job_history for job_history in trunk.jobs}
     unclaimed, found = list(known), []
     for group in groups:

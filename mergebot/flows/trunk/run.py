@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from mergebot.core import record
 from mergebot.core.breakage import BROKEN_LABEL, BreakageNote, Finding, signature_mark
@@ -13,6 +14,7 @@ from mergebot.errors import ApiRefused
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.evidence import gather, trunk_results
 from mergebot.flows.trunk import attempts, culprits, flakes, health, plan, probes, replies
+from mergebot.flows.trunk.breakages import Breakage
 from mergebot.flows.trunk.listing import FIRST_LISTED
 from mergebot.flows.trunk.observe import Observation
 from mergebot.flows.trunk.plan import Plan, Probe, Rerun
@@ -32,10 +34,14 @@ _COLOUR = "b60205"
 
 
 def may_have_news(ctx: Reader) -> bool:
-    """Whether a run on trunk has just ended, though the run of the bot's that it started may have been dropped."""
-    listed = trunk_results.suites_on(ctx, trunk_results.recent_commits(ctx)[:FIRST_LISTED])
-    ended = (suite.changed_at for suites in listed.values() for suite in suites if suite.outline.is_over)
-    return any(ctx.now() - at <= _JUST_NOW for at in ended)
+    """Whether a run on trunk has ended since the Action last looked. The run that it started may have been dropped."""
+    shas = trunk_results.recent_commits(ctx)[:FIRST_LISTED]
+    # GitHub files the Action's own runs under trunk's commits too, and each that passed came by here.
+    own = [suite.outline for suites in ctx.suites(shas) for suite in suites if suite.outline.path == ctx.own.workflow]
+    looks = (run.created_at for run in own if run.state is State.PASSED and run.created_at)
+    looked_at = max(looks, default=ctx.now() - _JUST_NOW)
+    listed = trunk_results.suites_on(ctx, shas).values()
+    return any(suite.outline.is_over and suite.changed_at >= looked_at for suites in listed for suite in suites)
 
 
 def watch(ctx: Writer) -> None:
@@ -51,7 +57,7 @@ def watch(ctx: Writer) -> None:
     tip, known, branches = ctx.overview.tip, health.breakage_issues(ctx), probes.existing(ctx)
     observed = Observation(ctx, health.notes_of(known))
     trunk, steps, obstacle = _start_runs(ctx, observed, known)
-    described = health.describe(ctx, trunk, steps.found, known)
+    described = health.describe(ctx, trunk, steps.found, known, with_suspects=partial(_may_be_written_up, steps, known))
     is_whole = not observed.histories.lacking_a_log  # or else a breakage may only seem to be gone
     claimed = {broken.issue_number for broken in described}
     for unclaimed in (issue for issue in known if issue.number not in claimed):
@@ -70,6 +76,13 @@ def watch(ctx: Writer) -> None:
             spent -= _given_up(broken)
     probes.drop(ctx, [branch for branch in branches if is_whole and branch.sha in spent])
     flakes.track(ctx, observed)
+
+
+def _may_be_written_up(steps: Plan, known: Sequence[BotIssue], group: Sequence[Breakage]) -> bool:
+    """Looking up suspects takes requests, and most breakages on a busy trunk are settled, or flakes."""
+    notes = health.notes_of(known)
+    has_issue = any(note.has_any_of(breakage.signatures) for note in notes for breakage in group)
+    return not group[0].is_settled and (group in steps.reports or has_issue)
 
 
 def _given_up(broken: Broken) -> set[str]:
