@@ -100,6 +100,7 @@ class Checks(Section):
         default=10, ge=0, le=100, description="More excused jobs than this block. Jobs that fail alike count once."
     )
     max_age: Duration = Field(default="7d", description="How long a result counts, once trunk has moved since.")
+    publish: bool = Field(default=False, description="Keep a check named `mergebot` that a ruleset can require.")
     retries: int = Field(
         default=1, ge=0, le=10, description="Re-runs of an infrastructure failure while a request waits."
     )
@@ -125,6 +126,7 @@ class Labels(Section):
     by_title: dict[Text, OneOrMany[Regex]] = Field(
         default={}, description="Label: regular expressions for titles that add it."
     )
+    by_check: dict[Text, Text] = Field(default={}, description="Label: a glob of the check whose pass keeps it on.")
     cc: dict[Text, OneOrMany[Login]] = Field(default={}, description="Label: people and teams to mention once.")
     merging: Text = Field(default="merging", description="The bot's label for a waiting request.")
     merged: Text = Field(default="Merged", description="The bot's label for a landed pull request.")
@@ -152,9 +154,13 @@ class Codev(Section):
 
 
 class LandingSettings(Section):
-    method: Literal["auto", "push"] = Field(
+    method: Literal["auto", "push", "none"] = Field(
         default="auto",
-        description="`auto` squash-merges a lone ordinary pull request through GitHub; `push` always pushes.",
+        description="`auto` squash-merges a lone ordinary pull request through GitHub; `push` always pushes; "
+        "with `none` the bot only advises.",
+    )
+    authors: OneOrMany[Login] = Field(
+        default=[], description="Accounts, such as `dependabot[bot]`, whose pull requests land when ready, unasked."
     )
 
 
