@@ -4,7 +4,7 @@ branding: {icon: git-merge, color: purple}
 
 inputs:
   token:
-    description: An installation token of your GitHub App. The workflow's own token cannot pass branch protection.
+    description: An installation token of your GitHub App. The workflow's own token is enough for a trial, which lands nothing.
     required: true
   signing-key:
     description: An SSH or GPG private key, for a trunk that requires signed commits.

@@ -26,6 +26,10 @@ class Part(StrEnum):
 
 
 def init(
+    trial: Annotated[
+        bool, typer.Option("--trial", help="Only advise: a status comment and a check, with no App and no key.")
+    ] = False,
+    full: Annotated[bool, typer.Option("--full", help="Go from a trial to the App, and keep your settings.")] = False,
     server: Annotated[bool, typer.Option("--server", help="For `mergebot serve`: write no workflow.")] = False,
     uses: Annotated[
         str | None,
@@ -33,6 +37,13 @@ def init(
     ] = None,
     labels: Annotated[
         bool | None, typer.Option("--labels/--no-labels", help="Create the labels on GitHub. Default: ask.")
+    ] = None,
+    release_notes: Annotated[
+        bool | None,
+        typer.Option(
+            "--release-notes/--no-release-notes",
+            help="Require a release-notes label. Default: if the repository has such labels.",
+        ),
     ] = None,
     replacing: Annotated[
         list[Part] | None, typer.Option("--replace", help="Overwrite this file if it exists. Default: ask.")
@@ -53,13 +64,15 @@ def init(
     from mergebot.core.config import settings
     from mergebot.core.model import Repo
     from mergebot.core.relay import RELAY_NAME, RELAY_WORKFLOW
-    from mergebot.core.text import codes
     from mergebot.setup import init as plan
-    from mergebot.setup import keys, workflow
+    from mergebot.setup import keys, settings_file, workflow
     from mergebot.setup.files import Files
+    from mergebot.setup.labels import missing as missing_labels
 
     if server and (uses or Part.WORKFLOW in (replacing or ())):
         raise MergebotError("--server writes no workflow, so it takes neither --uses nor --replace workflow.")
+    if trial and (full or server):
+        raise MergebotError(f"--trial runs as an Action with no App, so it takes no --{'full' if full else 'server'}.")
     uses = None if uses is None else workflow.checked_uses(uses)
     checkout, host = _checkout(trunk), Environment.read(os.environ).server
     trunk = checkout.trunk
@@ -71,32 +84,92 @@ def init(
     current, mistakes = checkout.settings()
     files = Files(checkout.workflows(), current, trunk, str(where) if where else None)
     print(f"The default branch is {trunk}.")
+    leaves_trial = full and files.own is not None and workflow.uses_own_token(files.own)
+    edits_settings = (trial or full) and checkout.has(settings.PATH) and Part.SETTINGS not in writer.replacing
+    if leaves_trial:
+        writer.replacing.append(Part.WORKFLOW)
+    if edits_settings:
+        current = _switch_settings(writer, trial, release_notes)
+    elif trial or full:
+        current = settings_file.switched(current, trial)
+    trial = trial or (files.is_trial and not full and not server)
+    files = replace(files, settings=current)
     if edit_workflows or (edit_workflows is None and writer.asks):
         files = writer.edit_workflows(files, agreed=bool(edit_workflows))
-    text = plan.settings_text(replace(files, settings=settings.Settings()))
-    if writer.put(Part.SETTINGS, settings.PATH, text):
-        files, mistakes = replace(files, settings=settings.load(text)), []
-        print(f"  Required checks: {codes(files.settings.checks.required, 20) or 'none'}.")
+    if not edits_settings and (written := _write_settings(writer, files, where, trial, release_notes)):
+        files, mistakes = replace(files, settings=written), []
     if not server:
-        path, text = plan.workflow_file(files, uses, host, saved)
+        slug = saved.slug if saved else None
+        slug = workflow.ACTIONS_SLUG if trial else slug
+        path, text = plan.workflow_file(files, uses, host, slug, trial)
         if writer.put(Part.WORKFLOW, path, text):
             files = files.with_texts({path: text})
         if files.own and workflow.wakes_for(files.own, RELAY_NAME):
-            text = workflow.render_relay(files.settings.handles, saved.slug if saved else None)
+            text = plan.relay_text(files, slug)
             if writer.put(Part.WORKFLOW, RELAY_WORKFLOW, text):
                 files = files.with_texts({RELAY_WORKFLOW: text})
 
     left = [*mistakes, *_unread_workflows(files, server, wrote_settings=settings.PATH in writer.paths)]
     left += plan.repairs(files, server, saved)
-    if labels is None and where and writer.asks:
+    needs_labels = bool(missing_labels(files.settings, []))
+    if labels is None and needs_labels and where and writer.asks:
         labels = typer.confirm(f"Create the bot's labels in {where}?", default=True)
     failure = _try_to_create_labels(where, files.settings, dry_run) if labels and where else None
-    if failure or not labels:
+    if failure or (needs_labels and not labels):
         left.append("Create the labels:\nmergebot init --labels" + " --server" * server)
-    left += plan.installation(where or Repo("OWNER", "REPO", host), trunk, server, saved)
-    _print_steps([*left, *plan.publication(writer.paths, trunk)])
+    named = where or Repo("OWNER", "REPO", host)
+    if files.is_trial and not server:
+        left += [*plan.publication(writer.paths, trunk), plan.requiring_the_check(named, trunk)]
+    elif trial:
+        left += ["The bot's workflow needs an App. For one that does not:\nmergebot init --trial --replace workflow"]
+    else:
+        left += [*plan.installation(named, trunk, server, saved), *plan.publication(writer.paths, trunk)]
+    _print_steps([*left, *[plan.leaving_the_trial(named)] * leaves_trial])
     if failure:
         raise MergebotError(f"The files are in place, but the labels are not. {failure}")
+
+
+def _write_settings(
+    writer: "_FileWriter", files: "Files", repo: "Repo | None", trial: bool, release_notes: bool | None
+) -> "Settings | None":
+    """Gives the settings that suit the repository, unless another file was kept."""
+    from mergebot.core.config import settings
+    from mergebot.core.text import codes
+    from mergebot.setup import learning, settings_file
+
+    seen, unseen = None, "The checkout has no remote."
+    try:
+        seen = learning.on_github(open_repo(repo)) if repo else None
+    except MergebotError as error:
+        unseen = str(error)
+    habits = learning.learn(writer.checkout, files, seen, trial)
+    text = settings_file.text(replace(files, settings=settings.Settings()), habits, trial, release_notes)
+    suggested = settings.load(text)
+    if not writer.put(Part.SETTINGS, settings.PATH, text):
+        return None
+    print(f"  Required checks: {codes(suggested.checks.required, 20) or 'none'}.")
+    for line in [*learning.summary(suggested), *habits.left_out]:
+        print(f"  {line}")
+    if not seen:
+        print(f"  The labels and checks on GitHub were not read. {unseen} Then add `--replace settings`.")
+    return suggested
+
+
+def _switch_settings(writer: "_FileWriter", trial: bool, release_notes: bool | None) -> "Settings":
+    """Changes only the keys that tell a trial from the full set-up."""
+    from mergebot.core.config import settings
+    from mergebot.setup import probot, settings_file
+    from mergebot.setup.yaml_edits import readable
+
+    old = writer.checkout.read_exactly(settings.PATH)
+    new = settings_file.switch(old, trial, release_notes, probot.read(writer.checkout).ciflow)
+    if new == old:
+        print(f"{settings.PATH} is up to date.")
+        writer.paths.append(settings.PATH)
+    else:
+        _print_difference(settings.PATH, old, new)
+        writer.edit(settings.PATH, new)
+    return settings.load(readable(new))
 
 
 def _checkout(trunk: str | None) -> "Checkout":
@@ -178,11 +251,14 @@ class _FileWriter:
         if not (agreed or typer.confirm("Make these edits?", default=True)):
             return files
         for path, text in edited.items():
-            if not self.dry_run:
-                self.checkout.write(path, text)
-            print(f"{'Would edit' if self.dry_run else 'Edited'} {path}.")
-            self.paths.append(path)
+            self.edit(path, text)
         return files.with_texts(edited)
+
+    def edit(self, path: str, text: str) -> None:
+        if not self.dry_run:
+            self.checkout.write(path, text)
+        print(f"{'Would edit' if self.dry_run else 'Edited'} {path}.")
+        self.paths.append(path)
 
     def _agreed(self, path: str, old: str, new: str) -> bool:
         if self.asks or self.dry_run:

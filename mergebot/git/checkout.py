@@ -19,6 +19,14 @@ def top() -> Path:
     return Path(done.stdout.removesuffix("\n"))
 
 
+def remote_branches() -> list[str]:
+    """As of the last fetch. In a fork's checkout, they are the upstream's."""
+    for remote in ("upstream", "origin"):
+        if names := _git("for-each-ref", "--format=%(refname:lstrip=3)", f"refs/remotes/{remote}").stdout.split():
+            return names
+    return []
+
+
 def default_branch() -> str | None:
     """The remote's, as of the clone. Without one, `main` or `master`, or the only branch that there is."""
     for remote in ("upstream", "origin"):

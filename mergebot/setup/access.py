@@ -23,6 +23,7 @@ _NEEDED_ONLY_TO = {
     "members": "count the approvals of teams",
     "workflows": "land changes to workflow files",
 }
+_WRITTEN_ONLY_TO = {"actions": "re-run jobs", "checks": "post the check `mergebot`"}
 _PASSED_BY_A_LANDING = {"creation", "deletion", "non_fast_forward", "required_linear_history", "copilot_code_review"}
 _STOP_A_PUSH = {"pull_request", "required_status_checks", "update", "merge_queue", "required_deployments", "workflows"}
 _STOP_A_CANDIDATE = _STOP_A_PUSH | {"creation", "deletion"}
@@ -49,17 +50,17 @@ class Access:
         return self.ctx.me.removesuffix("[bot]") if self.is_bot else None
 
 
-def permissions(installation: Installation) -> Iterator[Finding]:
+def permissions(installation: Installation, publishes: bool) -> Iterator[Finding]:
     fix = f"Grant it in the App's settings, under `Permissions & events`; then accept that at {installation.url}"
+    wanted = manifest.template()["default_permissions"] | ({} if publishes else {"checks": "read"})
     lacking = {
         name: level
-        for name, level in manifest.template()["default_permissions"].items()
+        for name, level in wanted.items()
         if _RANKS.get(installation.permissions.get(name, ""), 0) < _RANKS[level]
         and (name != "members" or installation.in_organisation)
     }
     for name, level in lacking.items():
-        reads_logs = name == "actions" and name in installation.permissions
-        loss = "re-run jobs" if reads_logs else _NEEDED_ONLY_TO.get(name)
+        loss = (_WRITTEN_ONLY_TO if name in installation.permissions else {}).get(name) or _NEEDED_ONLY_TO.get(name)
         yield fault(not loss, f"The App lacks `{name}: {level}`, so it cannot {loss or 'merge'}.", fix)
     if not lacking:
         yield ok(f"The App {code(installation.slug)} is installed, with every permission that it needs.")

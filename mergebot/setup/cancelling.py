@@ -31,7 +31,7 @@ def shares_group(files: Files, workflow: Workflow) -> bool:
 
 def groups(files: Files) -> Iterator[Finding]:
     shared = [ci.path for ci in files.on_pulls if files.candidate.starts(ci) and shares_group(files, ci)]
-    if shared:
+    if shared and not files.advises:
         yield fault(
             files.settings.queue.always,
             f"All branches share a `concurrency` group in {codes(shared)}, so candidates cancel each other.",
@@ -46,8 +46,14 @@ def groups(files: Files) -> Iterator[Finding]:
 
 
 def own_label(files: Files) -> Iterator[Finding]:
-    label = files.settings.labels.merging
-    if restarted := [workflow.path for workflow in files.watched if _restarts(files, workflow, label)]:
+    if files.is_trial:  # what a workflow's own token does starts no workflow
+        return
+    labels, named = files.settings.labels, set[str]()
+    for label in [*labels.by_check] if files.advises else [labels.merging, *labels.by_check]:
+        restarted = [ci.path for ci in files.watched if ci.path not in named and _restarts(files, ci, label)]
+        if not restarted:
+            continue
+        named.update(restarted)
         yield warning(
             f"The bot's label {code(label)} starts {codes(restarted)} again, and the merge then waits for the new run.",
             f"Take `labeled` out of `types`. Or give the jobs {code(f'if: github.event.label.name != {label!r}')}, "

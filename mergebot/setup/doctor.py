@@ -21,7 +21,7 @@ from mergebot.github.app import App
 from mergebot.github.client import Client
 from mergebot.github.setup_reads import Installation
 from mergebot.setup import access as rights
-from mergebot.setup import labels, names, replay, running, steps, triggers
+from mergebot.setup import labels, names, published, replay, running, steps, triggers
 from mergebot.setup.access import GIVE_KEY, Access
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, ok, problem, unknown, warning
@@ -43,32 +43,35 @@ def examine(environment: Environment, repo: Repo, given: Credentials) -> Report:
     """Raises MergebotError if GitHub cannot be reached, or the repository cannot be seen."""
     app = App(environment, str(given.app_id), given.pem) if given.pem else None
     installation, finding = _installation(app, repo) if app else (None, None)
-    if finding:
+    if finding and not given.token:
         yield "App", finding
-        if not given.token:
-            yield "App", unknown("Nothing else can be checked without a token.", "Put the above right, or set one.")
-            return
-    elif not app:
+        yield "App", unknown("Nothing else can be checked without a token.", "Put the above right, or set one.")
+        return
+    if not app:
         text = "Without the App's key, nothing shows that it is installed, with the right permissions."
-        yield "App", unknown(text, f"{GIVE_KEY} If there is no App yet: mergebot app create")
+        finding = unknown(text, f"{GIVE_KEY} If there is no App yet: mergebot app create")
     person = Client(environment, partial(str, given.token)) if given.token else None
     client = app.client_for(installation.id) if app and installation else person
     assert client
-    if installation:
-        yield from (("App", each) for each in rights.permissions(installation))
     try:
         ctx = Reader(client, repo, observer=not installation)
     except ApiRefused as error:
         if not installation or error.status != 403:
             raise
+        yield from (("App", each) for each in rights.permissions(installation, publishes=False))
         yield "App", problem(f"The App cannot read {repo}. {error}", f"See its permissions at {installation.url}")
         return
     if not installation and ctx.me.endswith("[bot]") and ctx.me != "github-actions[bot]":
         ctx = Reader(client, repo)  # the token is an App's, as in a step of the bot's workflow
+    files = Files(setup_reads.workflow_files(ctx.api), ctx.settings, ctx.overview.default_branch, str(ctx.repo))
+    if finding and not files.is_trial:
+        yield "App", finding
+    if installation and not files.is_trial:
+        yield from (("App", each) for each in rights.permissions(installation, ctx.settings.checks.publish))
     as_person = Api(person, ctx.repo, observer=True) if person else None
     summary = setup_reads.summary(ctx.api)
     as_app = app.client if app and installation else None
-    yield from _checks(Access(ctx, summary, as_person, as_app, given.app_id, installation, given.saved))
+    yield from _checks(Access(ctx, summary, as_person, as_app, given.app_id, installation, given.saved), files)
 
 
 def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | None]:
@@ -86,24 +89,29 @@ def _installation(app: App, repo: Repo) -> tuple[Installation | None, Finding | 
     return found, None
 
 
-def _checks(access: Access) -> Report:
+def _checks(access: Access, files: Files) -> Report:
     ctx = access.ctx
-    files = Files(setup_reads.workflow_files(ctx.api), ctx.settings, ctx.overview.default_branch, str(ctx.repo))
     rules: tuple[MergeRule, ...] = ()
     with contextlib.suppress(BadFile):  # _settings reports it
         rules = policy.rules_of(ctx)
+    for_the_key: list[Check] = [partial(each, access, files) for each in (running.environment, running.credentials)]
+    for_landing: list[Check] = [
+        partial(rights.rules, access),
+        partial(rights.bypass, access),
+        partial(running.signing, access, files),
+    ]
     topics: dict[str, list[Check]] = {
         "Repository": [partial(rights.repository, access), partial(_git, ctx), partial(_settings, ctx)],
-        "Running": [partial(each, access, files) for each in (running.way, running.environment, running.credentials)],
+        "Running": [partial(running.way, access, files), *([] if files.is_trial else for_the_key)],
         "Rules": [
-            partial(rights.rules, access),
-            partial(rights.bypass, access),
-            partial(running.signing, access, files),
+            *([] if files.advises else for_landing),
+            partial(published.namesakes, files),
+            partial(published.rule, access, files),
             partial(names.teams, access, rules),
         ],
         "CI": [
             lambda: (warning(each, "Correct it: GitHub does not run it either.") for each in files.mistakes),
-            lambda: triggers.of_ci(files, setup_reads.has_branches_under(ctx.api, "gh/")),
+            partial(_triggers, ctx, files),
             partial(names.checks, ctx, files, rules),
         ],
         "Red trunk": [partial(replay.red_commits, ctx, files)],
@@ -115,6 +123,12 @@ def _checks(access: Access) -> Report:
                 yield from ((topic, finding) for finding in check())
             except ApiRefused as error:
                 yield topic, unknown(f"A check could not be finished. {error}", "Use a token with more access.")
+
+
+def _triggers(ctx: Reader, files: Files) -> Iterator[Finding]:
+    rulesets = setup_reads.rules(ctx.api, files.trunk) if files.advises else {}
+    uses_merge_queue = any("merge_queue" in kinds for kinds in rulesets.values())
+    return triggers.of_ci(files, setup_reads.has_branches_under(ctx.api, "gh/"), uses_merge_queue)
 
 
 def _git(ctx: Reader) -> Iterator[Finding]:

@@ -11,11 +11,23 @@ from mergebot.core.relay import RELAY_WORKFLOW
 from mergebot.core.runs import covers_workflow
 from mergebot.core.text import code
 from mergebot.core.workflows import JobDefinition, Occasion, PlannedJob, Workflow, Workflows, candidates
+from mergebot.core.workflows.expressions import Partial
 from mergebot.core.workflows.occasions import PULL_EVENTS
 from mergebot.setup import workflow as bot_workflow
 from mergebot.setup.yaml_edits import readable
 
 STACK_BASES = "gh/**"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MergeGroup(Occasion):
+    """To conditions it looks like a push of its branch, but for the event's name."""
+
+    def context(self) -> Partial:
+        pushed = candidates.push_of(self, self.branch).context()
+        github = pushed["github"]
+        assert isinstance(github, Partial)
+        return Partial({**pushed, "github": Partial({**github, "event_name": self.event})})
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,16 @@ class Files:
         return bot_workflow.find(self.workflows)
 
     @property
+    def advises(self) -> bool:
+        """Whether the bot lands nothing."""
+        return self.settings.landing.method == "none"
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it advises, and does so with no App."""
+        return self.advises and self.own is not None and bot_workflow.uses_own_token(self.own)
+
+    @property
     def relay(self) -> Workflow | None:
         return self.workflows.by_path.get(RELAY_WORKFLOW)
 
@@ -62,7 +84,7 @@ class Files:
 
     @cached_property
     def reporting(self) -> list[Workflow]:
-        """Those whose results can appear on a pull request, on trunk or on a candidate."""
+        """Those whose results can appear on a pull request, on trunk, on a candidate or on a merge group."""
         return [workflow for workflow in self.watched if _reports(workflow, self.settings.ciflow)]
 
     @cached_property
@@ -108,12 +130,17 @@ class Files:
     def candidate(self) -> Occasion:
         return candidates.candidate_of(self.pull)
 
+    @property
+    def merge_group(self) -> Occasion:
+        branch = f"gh-readonly-queue/{self.trunk}/pr-1"
+        return _MergeGroup(event="merge_group", branch=branch, repository=self.repository, default_branch=self.trunk)
+
     def push(self, branch: str) -> Occasion:
         return candidates.push_of(self.pull, branch)
 
 
 def _reports(workflow: Workflow, ciflow: Ciflow) -> bool:
-    if any(event.startswith("pull_request") for event in workflow.triggers):
+    if any(event.startswith(("pull_request", "merge_group")) for event in workflow.triggers):
         return True
     push = workflow.triggers.get("push")
     if push is None:

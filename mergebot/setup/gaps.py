@@ -28,6 +28,7 @@ class Lack(Enum):
     STACKS = auto()
     TRUNK = auto()
     QUEUE = auto()
+    MERGE_GROUPS = auto()  # of GitHub's own queue
     ALL_LEGS = auto()  # a matrix stops at its first failure
 
 
@@ -51,6 +52,8 @@ class Survey:
 
 def survey(files: Files) -> Survey:
     found = [*_stack_gaps(files), *_push_gaps(files), *_matrix_gaps(files)]
+    if files.advises:  # it lands no stack and pushes no candidate
+        found = [*(gap for gap in found if gap.lack not in (Lack.STACKS, Lack.QUEUE)), *_merge_group_gaps(files)]
     gaps, edited = [], dict[str, str]()
     for gap in found:
         path = gap.workflow.path
@@ -114,6 +117,22 @@ def _push_gaps(files: Files) -> Iterator[Gap]:
                 advice = "If it needs a pull request, take it out of `checks.required` instead."
                 gap = replace(gap, obstacle="it may not work on a push", advice=advice)
             yield gap
+
+
+def _merge_group_gaps(files: Files) -> Iterator[Gap]:
+    """Once any workflow runs on merge groups, the team has chosen which do."""
+    if not files.settings.checks.publish or any("merge_group" in workflow.triggers for workflow in files.watched):
+        return
+    edit = TextEdit(("on", "merge_group", "types"), "checks_requested", appends=True)
+    for workflow in files.awaited:
+        if not files.pull.starts(workflow) or not _suits_pushes(files, workflow):
+            continue
+        obstacle = publishing.widened(files, workflow, files.merge_group)
+        if workflow.triggers["pull_request"].filters_paths:
+            obstacle = "`merge_group` takes no path filter, so it would run for every change"
+        elif cancelling.shares_group(files, workflow):
+            obstacle = "its `concurrency` group would let merge groups cancel each other"
+        yield Gap(Lack.MERGE_GROUPS, workflow, (edit,), obstacle)
 
 
 def _suits_pushes(files: Files, workflow: Workflow) -> bool:

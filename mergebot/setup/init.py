@@ -9,35 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mergebot.core import workflows
-from mergebot.core.config import loader, settings
+from mergebot.core.config import loader, settings, yamlfile
 from mergebot.core.config.globs import passes_filter
 from mergebot.core.config.settings import Settings
 from mergebot.core.config.yamlfile import MAX_CHARACTERS
 from mergebot.core.model import Repo
 from mergebot.core.runs import DEFAULT_WORKFLOW
-from mergebot.core.text import code, codes, one_line
+from mergebot.core.text import code, codes
 from mergebot.errors import MergebotError
-from mergebot.setup import own_workflow, required, steps, triggers, workflow
+from mergebot.setup import own_workflow, published, steps, triggers, workflow
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Level
 from mergebot.setup.keys import Saved
 
 _CODE_SCANNING = "CodeQL"  # the name of its default set-up, which runs for pull requests and has no file
-_SETTINGS = """\
-# mergebot's settings. It reads them from the default branch; `mergebot check-config` checks them.
-checks:
-  # A merge waits for each workflow that is due, and any failed job blocks it. These must also have reported.
-  # Add the checks of any CI outside Actions.
-  required:{required}
-approvals:
-  count: 1 # from writers other than the author; someone who works alone needs 0
-release_notes:
-  required: true # each pull request needs a label "release notes: ..." or "topic: not user facing"
-queue:
-  always: false # true tests every merge on top of those ahead of it
-trunk:
-  on_break: report # find the change that broke trunk, and track flaky tests; `revert` also reverts it
-"""
 
 
 @dataclass(frozen=True)
@@ -51,6 +36,10 @@ class Checkout:
     def read(self, path: str) -> str:
         """Gives the text without a byte-order mark, and with plain line ends."""
         return self._read(path, "utf-8-sig", "replace", None)
+
+    def read_exactly(self, path: str) -> str:
+        """Gives the text such that writing it back gives the same bytes."""
+        return self._read(path, "utf-8", "surrogateescape", "")
 
     def _read(self, path: str, encoding: str, errors: str, newline: str | None) -> str:
         try:
@@ -77,11 +66,18 @@ class Checkout:
         except OSError as error:
             raise MergebotError(f"Cannot write {path}: {error.strerror}.") from None
 
+    def mapping(self, path: str) -> dict[str, object]:
+        """Gives the keys and values of another tool's YAML file, or none if it is absent. Raises MergebotError."""
+        document, _ = yamlfile.parse(path, self.read(path), as_workflow=True) if self.has(path) else (None, {})
+        if not isinstance(document, dict | None):
+            raise MergebotError(f"{code(path)} should hold keys and values.")
+        return {str(key): value for key, value in (document or {}).items()}
+
     def workflows(self) -> dict[str, str]:
-        """Gives the text of each by path, such that writing it back gives the same bytes."""
+        """Gives the exact text of each, by path."""
         files = sorted(file for file in (self.top / workflows.FOLDER).glob("*") if file.is_file())
         paths = [f"{workflows.FOLDER}/{file.name}" for file in files if file.suffix in (".yml", ".yaml")]
-        return {path: self._read(path, "utf-8", "surrogateescape", "") for path in paths}
+        return {path: self.read_exactly(path) for path in paths}
 
     def settings(self) -> tuple[Settings, list[str]]:
         """Gives the sound part of the settings, and their mistakes."""
@@ -89,18 +85,7 @@ class Checkout:
         return sound, error.problems if error else []
 
 
-def settings_text(files: Files) -> str:
-    expected = required.expected(files)
-    if unguarded := required.unguarded(files, [job.glob for job in expected if not job.doubt]):
-        why = f"{one_line(unguarded[0])} cannot be listed, and with any list it could pass by being skipped"
-        return _SETTINGS.format(required=f" [] # {why}")
-    sure = [f"    - {workflow.scalar(each.glob)}" for each in expected if not each.doubt]
-    left = [f"    #   {one_line(each.glob)}: {each.doubt}" for each in expected if each.doubt]
-    heading = ["    # Left out, as a merge could wait for them in vain:"] if left else []
-    return _SETTINGS.format(required="\n".join(["" if sure else " []", *sure, *heading, *left]))
-
-
-def workflow_file(files: Files, uses: str | None, server: str, saved: Saved | None) -> tuple[str, str]:
+def workflow_file(files: Files, uses: str | None, server: str, slug: str | None, trial: bool) -> tuple[str, str]:
     """The path and text of the bot's workflow. One that is there already lends its place and its choices."""
     own = files.own
     before = str(workflow.step(own).get("uses") or "") if own else ""
@@ -115,10 +100,19 @@ def workflow_file(files: Files, uses: str | None, server: str, saved: Saved | No
         uses,
         own,
         patterns=_without_a_file(files, workflow.heard(own)) if own else (),
-        slug=saved.slug if saved else None,
+        slug=slug,
         labels=files.settings.labels.cc,
+        trial=trial,
+        publishes=files.settings.checks.publish,
     )
     return own.path if own else DEFAULT_WORKFLOW, text
+
+
+def relay_text(files: Files, slug: str | None) -> str:
+    """A head that starts no CI must get its check too, and then only the relay can wake the bot."""
+    on_pulls = [ci.triggers["pull_request"] for ci in files.on_pulls if files.pull.starts(ci)]
+    may_run_nothing = all(trigger.filters_paths for trigger in on_pulls)
+    return workflow.render_relay(files.settings.handles, slug, files.settings.checks.publish and may_run_nothing)
 
 
 def _without_a_file(files: Files, patterns: Sequence[str]) -> list[str]:
@@ -133,12 +127,12 @@ def _without_a_file(files: Files, patterns: Sequence[str]) -> list[str]:
 
 def repairs(files: Files, on_server: bool, saved: Saved | None) -> Iterator[str]:
     """Changes to the repository's own files."""
-    found = list(triggers.of_ci(files, uses_ghstack=False))
+    found = [*published.namesakes(files), *triggers.of_ci(files, uses_ghstack=False)]
     if (own := files.own) and on_server:
         paths = [each.path for each in (own, files.relay) if each]
         yield f"Delete {codes(paths)}: the Action and the server would both answer."
     elif own:
-        found = [*own_workflow.check(files, own, saved.slug if saved else None), *found]
+        found = [*own_workflow.check(files, own, saved.slug if saved and not files.is_trial else None), *found]
     yield from (f"{each.text} {each.fix}" for each in found if each.level is not Level.OK)
     if not files.on_pulls:
         yield (
@@ -153,17 +147,32 @@ def installation(repo: Repo, trunk: str, on_server: bool, saved: Saved | None) -
         yield f"Install the App on {repo}, if you have not: {steps.install_url(repo.server, saved.slug)}"
     else:
         url = " --url https://YOUR-SERVER" * on_server
+        again = " --server" if on_server else " --replace workflow"
         yield (
             "If you have no App yet, create one (for a personal account, drop --org), and install it from the link:"
             f"\nmergebot app create --org {repo.owner}{url}"
         )
-        yield f"Run `mergebot init{' --server' * on_server}` again, which fills in that App's id and key below."
+        yield f"Run `mergebot init{again}` again, which fills in that App's name, and its id and key below."
     if on_server:
         yield f"Start the server:\n{steps.serve(saved)}"
     else:
         commands = [steps.set_app_id(repo, saved.app_id if saved else None), steps.set_key(repo, saved)]
         yield "\n".join([f"{steps.environment(repo, trunk)} Then give it the App's id and key:", *commands])
     yield f"If rules protect {code(trunk)}, put the App on their bypass list: {repo.url}/settings/rules"
+
+
+def requiring_the_check(repo: Repo, trunk: str) -> str:
+    return (
+        "Open a pull request. When its CI ends, it gets the status comment and the check `mergebot`. Once you trust "
+        f"that check, require it for {code(trunk)} in place of the CI jobs: {repo.url}/settings/rules"
+    )
+
+
+def leaving_the_trial(repo: Repo) -> str:
+    return (
+        "If a ruleset requires the check `mergebot` from GitHub Actions, make the App its source. "
+        f"Turn GitHub's merge queue off, since the bot does not merge under it: {repo.url}/settings/rules"
+    )
 
 
 def publication(paths: Sequence[str], trunk: str) -> Iterator[str]:

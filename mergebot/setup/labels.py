@@ -31,10 +31,10 @@ _NO_AUTOREVERT = WantedLabel(NO_AUTOREVERT_LABEL, "fef2c0", "mergebot does not r
 
 
 def missing(settings: Settings, existing: Sequence[str]) -> list[WantedLabel]:
-    notes, own = settings.release_notes, settings.labels
+    notes, own, lands = settings.release_notes, settings.labels, settings.landing.method != "none"
     wanted = [
-        *map(WantedLabel, own.own, OWN_COLOURS, _OWN),
-        *(WantedLabel(name, *rest) for name, rest in _SPECIAL.items()),
+        *(map(WantedLabel, own.own, OWN_COLOURS, _OWN) if lands else ()),
+        *(WantedLabel(name, *rest) for name, rest in _SPECIAL.items() if lands),
         *(WantedLabel(name, RELEASE_NOTES_COLOUR, "Needs no release note") for name in notes.exempt if notes.required),
         *([_NO_AUTOREVERT] if settings.trunk.on_break == "revert" else []),
         *(WantedLabel(name, "ededed", "") for name in _named(settings)),
@@ -50,7 +50,8 @@ def missing(settings: Settings, existing: Sequence[str]) -> list[WantedLabel]:
 
 
 def _named(settings: Settings) -> list[str]:
-    return list(dict.fromkeys([*settings.labels.by_path, *settings.labels.by_title, *settings.labels.cc]))
+    rules = settings.labels
+    return list(dict.fromkeys([*rules.by_path, *rules.by_title, *rules.by_check, *rules.cc]))
 
 
 def check(settings: Settings, existing: Sequence[str]) -> Iterator[Finding]:
@@ -66,6 +67,8 @@ def check(settings: Settings, existing: Sequence[str]) -> Iterator[Finding]:
         yield ok("There are release-notes labels.")
     if absent := [name for name in _named(settings) if name.casefold() not in known and not notes.accepts(name)]:
         yield warning(f"The settings name labels that do not exist: {codes(absent)}.", f"Correct them. Or: {_CREATE}")
+    if settings.landing.method == "none":
+        return
     if settings.trunk.on_break == "revert" and NO_AUTOREVERT_LABEL not in known:
         yield warning(f"The label {code(NO_AUTOREVERT_LABEL)}, which stops a revert, does not exist yet.", _CREATE)
     if absent := [name for name in _SPECIAL if name not in known]:

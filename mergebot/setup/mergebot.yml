@@ -21,7 +21,7 @@ on:
 permissions: {}
 
 jobs:
-  mergebot:
+  bot: # a job named `mergebot` would satisfy a rule that requires the check of that name
     # A job that is skipped costs nothing. It is skipped for:
     # - the bot's own comments, and other comments that do not name it;
     # - a pending status, and the bot's own push;

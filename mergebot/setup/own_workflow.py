@@ -1,8 +1,8 @@
 """Whether the bot's own workflow hears of all that it should, and runs only where it may have the key."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from mergebot.core.config.settings import Settings
 from mergebot.core.relay import RELAY_NAME, relayed_pull
 from mergebot.core.text import code, codes
 from mergebot.core.workflows import Workflow
@@ -24,6 +24,7 @@ _OFF_THE_DEFAULT_BRANCH = {
 def check(files: Files, own: Workflow, slug: str | None) -> Iterator[Finding]:
     handles = [*files.settings.handles, *filter(None, [slug])]
     yield from _step(own)
+    yield from _token(files, own)
     yield from _triggers(files, own)
     yield from _concurrency(own)
     yield from _ci(files, own)
@@ -40,11 +41,39 @@ def _step(own: Workflow) -> Iterator[Finding]:
             f"{path} still has the placeholder {code(workflow.PLACEHOLDER)}.",
             "Name your copy of mergebot there: `mergebot init --replace workflow --uses OWNER/REPO@REF`.",
         )
-    if re.search(r"secrets\.github_token|github\.token", f"{step.get('with')} {step.get('env')}", re.I):
+
+
+def _token(files: Files, own: Workflow) -> Iterator[Finding]:
+    path = code(own.path)
+    if files.is_trial:
+        given = workflow.job(own).get("permissions", own.document.get("permissions"))
+        levels = given if isinstance(given, dict) else {}
+        lacking = [
+            f"{name}: {level}"
+            for name, (level, _) in workflow.TRIAL_PERMISSIONS.items()
+            if given != "write-all" and levels.get(name) not in (level, "write")
+        ]
+        if lacking:
+            yield problem(f"{path} does not give its token {codes(lacking)}.", f"Add to its `permissions`. {_REWRITE}")
+        else:
+            yield ok("This is a trial: the bot runs on the workflow's own token, and needs no App.")
+        yield from _pushes(files.settings)
+    elif workflow.uses_own_token(own):
         yield problem(
             f"{path} gives the bot `GITHUB_TOKEN`, which passes no protection and whose pushes start no CI.",
-            f"Give it the App's token. {_REWRITE}",
+            "Give it the App's token: `mergebot init --full` does it. For a trial, set `landing.method: none`.",
         )
+
+
+def _pushes(settings: Settings) -> Iterator[Finding]:
+    pushing = {
+        "trunk.on_break": settings.trunk.on_break != "ignore",
+        "stable_branch": settings.stable_branch,
+        "queue.always": settings.queue.always,
+        "ciflow": settings.ciflow.labels or settings.ciflow.on_merge,
+    }
+    if keys := [key for key, is_on in pushing.items() if is_on]:
+        yield warning(f"A trial cannot push, which {codes(keys)} needs.", "Take that out of the settings for now.")
 
 
 def _triggers(files: Files, own: Workflow) -> Iterator[Finding]:
@@ -53,12 +82,24 @@ def _triggers(files: Files, own: Workflow) -> Iterator[Finding]:
         yield problem(f"{path} does not run on comments.", f"Add the `issue_comment` trigger. {_REWRITE}")
     if "schedule" not in own.triggers:
         yield warning(f"{path} has no sweep, so a lost event is not made up for.", f"Add a `schedule`. {_REWRITE}")
+    runs = own.triggers.get("workflow_run")
+    if files.settings.checks.publish and runs and "in_progress" not in runs.filters.get("types", ["in_progress"]):
+        yield warning(
+            f"{path} does not hear CI start, so the check `mergebot` stays green while a job runs again.",
+            f"Add `in_progress` to `types` under `workflow_run`. {_REWRITE}",
+        )
     elsewhere = sorted(own.triggers.keys() & _OFF_THE_DEFAULT_BRANCH)
     if push := own.triggers.get("push"):
         branches = set(push.filters.get("branches", ["**"]))
         if branches - {workflow.literal(files.trunk)} or push.filters.keys() & {"tags", "tags-ignore"}:
             elsewhere.append("push")
-    if elsewhere:
+    if elsewhere and files.is_trial:
+        yield warning(
+            f"On {codes(elsewhere)}, {path} runs off {code(files.trunk)}, so a file that was never merged can post "
+            "the check.",
+            f"Keep to triggers that run on {code(files.trunk)}. {_REWRITE}",
+        )
+    elif elsewhere:
         yield warning(
             f"On {codes(elsewhere)}, {path} runs off {code(files.trunk)}. Either its environment refuses the run, or "
             "a file that was never merged gets the App's key.",

@@ -63,6 +63,7 @@ _HARMLESS_SECRET = re.compile(
     r"|cache|turbo|nx_cloud|develocity|gradle_en|buildbuddy",
     re.I,
 )
+_WITH_SECRETS = ("push", "merge_group")
 _SIGN_IN_ACTION = re.compile(r"configure-aws-credentials|google-github-actions/auth|azure/login", re.I)
 _DRY_RUN = re.compile(r"dry[_-]?run", re.I)
 _OFF = (False, "false", "0", None, "")
@@ -100,7 +101,7 @@ def widened(files: Files, workflow: Workflow, occasion: Occasion) -> str | None:
     """Says what might deploy or publish if the occasion started this workflow, which pull requests start today."""
     if is_for_releases(workflow):
         return "it releases or deploys"
-    if occasion.event == "push" and _says_shipping(_title(workflow)) and not _has_publisher(workflow):
+    if occasion.event in _WITH_SECRETS and _says_shipping(_title(workflow)) and not _has_publisher(workflow):
         return "its name says that it releases or deploys, and no job shows that it is the one"
     return next(_risks(files, workflow, occasion, files.occasion_of(workflow) or files.pull), None)
 
@@ -117,7 +118,7 @@ def _risks(files: Files, workflow: Workflow, new: Occasion, usual: Occasion, dep
     for job in files.jobs(workflow, new):
         namesakes = [other for other in on_pulls if other.key == job.key]
         sign = _sign(files, workflow, job, namesakes, new.event != "pull_request")
-        if not sign and _first_event(new) == "push" and (credential := _credential(files, workflow, job)):
+        if not sign and _first_event(new) in _WITH_SECRETS and (credential := _credential(files, workflow, job)):
             sign = f"with {code(credential)} it could deploy or publish"
         if sign:
             yield f"the job {code(' / '.join(job.key))} would run there too, and {sign}"

@@ -21,7 +21,7 @@ def way(access: Access, files: Files) -> Iterator[Finding]:
     own, hook = files.own, setup_reads.webhook_url(access.app) if access.app else None
     events = access.installation.events if access.installation else frozenset()
     if own:
-        yield from own_workflow.check(files, own, access.slug)
+        yield from own_workflow.check(files, own, None if files.is_trial else access.slug)
         yield from _runs(access, own)
         if hook and events:
             yield warning(

@@ -12,12 +12,19 @@ from mergebot.setup.gaps import Gap, Lack, Survey
 _EDIT = "`mergebot init --edit-workflows` does it."
 
 
-def of_ci(files: Files, uses_ghstack: bool) -> Iterator[Finding]:
+def of_ci(files: Files, uses_ghstack: bool, uses_merge_queue: bool = False) -> Iterator[Finding]:
     survey = gaps.survey(files)
     yield from _on_trunk(files, survey)
-    yield from _on_stacks(files, survey, uses_ghstack)
-    yield from _on_candidates(files, survey)
-    yield from _on_probes(files)
+    if not files.advises:
+        yield from _on_stacks(files, survey, uses_ghstack)
+        yield from _on_candidates(files, survey)
+        yield from _on_probes(files)
+    elif uses_merge_queue:
+        yield from _findings(
+            survey.of(Lack.MERGE_GROUPS),
+            "GitHub's merge queue does not start {}, so a merge group can wait for its check in vain.",
+            "Add a `merge_group` trigger.",
+        )
     yield from _findings(
         survey.of(Lack.ALL_LEGS),
         "In {}, a failure cancels the other legs of its matrix, so it blocks merges even if trunk has it too.",

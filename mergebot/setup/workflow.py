@@ -18,6 +18,16 @@ from mergebot.errors import MergebotError
 
 PLACEHOLDER = "OWNER/mergebot@main"
 ENVIRONMENT, APP_ID, PRIVATE_KEY = "mergebot", "MERGEBOT_APP_ID", "MERGEBOT_PRIVATE_KEY"
+ACTIONS_SLUG = "github-actions"  # the App behind a workflow's own token
+# A trial's token. It cannot write to a branch.
+TRIAL_PERMISSIONS = {
+    "actions": ("write", "job logs, and the re-runs of `retry`"),
+    "checks": ("write", "the check `mergebot`"),
+    "contents": ("read", "the settings and the commits"),
+    "issues": ("write", "reactions, labels and answers on issues"),
+    "pull-requests": ("write", "the status comment and answers"),
+    "statuses": ("read", "CI outside Actions"),
+}
 _USES = re.compile(r"[\w.-]+/[\w./-]+@[\w./+-]+", re.A)
 
 
@@ -31,10 +41,13 @@ def render(
     patterns: Sequence[str] = (),
     slug: str | None = None,
     labels: Iterable[str] = (),
+    trial: bool = False,
+    publishes: bool = False,
 ) -> str:
     """`names` and `patterns` say which workflows wake the bot, and `labels` which labels of an issue do.
 
     `branches` are filter patterns. `slug` is the App's name. `old` lends its runner and its inputs.
+    A `trial` runs on the workflow's own token. A bot that `publishes` its check also hears CI start.
     """
     heard = dict.fromkeys([*map(literal, names), *patterns, RELAY_NAME])
     listed = "".join(f"      - {scalar(pattern)}\n" for pattern in heard)
@@ -44,11 +57,26 @@ def render(
         r"\[main\] # CHANGE.*": f"[{', '.join(map(scalar, branches))}]",
         r'(?<="unstable")': "".join(f", {_json_in_expression(label)}" for label in labels),
     } | ({f"{PLACEHOLDER}.*": uses if _USES.fullmatch(uses) else scalar(uses)} if uses != PLACEHOLDER else {})
-    return _filled("mergebot.yml", changes | (_choices(old) if old else {}), handles, slug)
+    changes |= _choices(old) if old else {}
+    if publishes:
+        changes[r"\[completed\](?=\n  check_suite)"] = "[in_progress, completed] # a re-run takes a passed check back"
+    changes |= _without_an_app() if trial else {}
+    return _filled("mergebot.yml", changes, handles, slug)
 
 
-def render_relay(handles: Sequence[str], slug: str | None = None) -> str:
-    return _filled("mergebot-relay.yml", {}, handles, slug)
+def _without_an_app() -> dict[str, str]:
+    granted = "".join(f"      {name}: {level} # {use}\n" for name, (level, use) in TRIAL_PERMISSIONS.items())
+    return {
+        r" +environment: .*\n": f"    permissions: # a trial; `mergebot init --full` moves to an App\n{granted}",
+        r" +- uses: actions/create-github-app-token.*\n(?: {8}.*\n)+": "",
+        r"steps\.app\.outputs\.token": "github.token",
+    }
+
+
+def render_relay(handles: Sequence[str], slug: str | None = None, on_new_code: bool = False) -> str:
+    """With `on_new_code`, it tells of each new head too."""
+    changes = {r"(?<=ready_for_review)": ", opened, reopened, synchronize"} if on_new_code else {}
+    return _filled("mergebot-relay.yml", changes, handles, slug)
 
 
 def _json_in_expression(text: str) -> str:
@@ -143,6 +171,11 @@ def job(workflow: Workflow) -> Mapping[object, object]:
     running = step(workflow)
     holding = (job for job in workflow.jobs.values() if not running or running in [step.source for step in job.steps])
     return next((job.source for job in holding), {})
+
+
+def uses_own_token(workflow: Workflow) -> bool:
+    given = f"{step(workflow).get('with')} {step(workflow).get('env')}"
+    return re.search(r"secrets\.github_token|github\.token", given, re.I) is not None
 
 
 def heard(workflow: Workflow) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""Changes a value in a workflow's text, and leaves every other character alone.
+"""Changes a value in the text of a workflow or of the settings, and leaves every other character alone.
 
 PyYAML's marks say where to write. Whatever comes of that is parsed again, and kept only if it is the intended document.
 """
@@ -126,7 +126,9 @@ class _Source:
         return self._spliced(self._appended(node, str(edit.value)) if edit.appends else self._set(node, edit.value))
 
     def _new_key(self, parent: yaml.Node | None, mapping: yaml.Node, key: str, value: object) -> _Splice:
-        """Puts it first, where it parts no other key from its comment."""
+        """Puts it first, where it parts no other key from its comment. A section of the file goes last."""
+        if parent is None and isinstance(mapping, yaml.MappingNode) and _is_block(mapping):
+            return self._lines_after(len(self._text.rstrip()), mapping.start_mark.column, self._block(key, value))
         if parent is None or not isinstance(mapping, yaml.MappingNode):
             raise _NoPlace
         if _is_block(mapping):

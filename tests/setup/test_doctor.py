@@ -88,6 +88,38 @@ def test_the_app(world, github, doctor):
     expect(doctor(), ("problem", "not installed", "/mergebot/installations/new"))
 
 
+def test_an_app_needs_to_write_checks_only_to_publish_one(world, doctor):
+    world.hub.app.permissions["checks"] = "read"
+    assert doctor() == []
+    namesake = TEXT.replace("  bot:", "  mergebot:")
+    world.commit({".github/mergebot.yml": "checks: {required: ['CI / test'], publish: true}", OWN: namesake})
+    expect(
+        doctor(),
+        ("warning", "`checks: write`", "post the check"),
+        ("warning", "is named `mergebot`"),
+        ("warning", "hear CI start"),
+    )
+
+
+def test_a_trial(world, github, doctor):
+    trial = workflow.render(["CI"], ["main"], ["mergebot", "bot"], "acme/mergebot@v1", trial=True, publishes=True)
+    advice = "checks: {required: ['CI / test'], publish: true}\nlanding: {method: none}\n"
+    world.commit({OWN: trial, ".github/mergebot.yml": advice})
+    github.environments.clear(), world.hub.installations.clear()
+    assert doctor(key=False) == doctor() == []
+    world.protect(checks=("mergebot", "test"), other_rules=("MERGE_QUEUE",))
+    world.commit(
+        {OWN: trial.replace("checks: write", "checks: read"), ".github/mergebot.yml": advice + "stable_branch: ok"}
+    )
+    expect(
+        doctor(key=False),
+        ("problem", "`checks: write`"),
+        ("warning", "cannot push", "`stable_branch`"),
+        ("warning", "also requires `test`"),
+        ("warning", "`merge_group` trigger"),
+    )
+
+
 def test_rulesets(world, github, doctor):
     world.protect(name="History", other_rules=("NON_FAST_FORWARD", "DELETION", "REQUIRED_LINEAR_HISTORY"))
     world.protect("mergebot/**", name="Everything", other_rules=("DELETION",))

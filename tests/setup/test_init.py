@@ -153,11 +153,13 @@ def test_filters_that_would_starve_stacks_trunk_and_the_queue_are_listed(init):
     assert "Add `" not in out and "`push` trigger" not in out
 
 
-@pytest.mark.parametrize("names", [[], ["C++ [x]", "yes", "a: b # c", "né 🚀", "!*", None]])
-def test_actionlint_accepts_what_it_writes(init, tool, names):
+@pytest.mark.parametrize(
+    ("names", "way"), [([], "--trial"), (["C++ [x]", "yes", "a: b # c", "né 🚀", "!*", None], "--full")]
+)
+def test_actionlint_accepts_what_it_writes(init, tool, names, way):
     files = {f"w{n}": WORKFLOW.replace("name: CI", f"name: {json.dumps(name, ensure_ascii=False)}" if name else "")
              for n, name in enumerate(names)}  # fmt: skip
-    init("--uses", "acme/lander@v1", "--trunk", "2.0", release=ci("{a: {}}", "{push: {tags: [v*]}}"), **files)
+    init(way, "--uses", "acme/lander@v1", "--trunk", "2.0", release=ci("{a: {}}", "{push: {tags: [v*]}}"), **files)
     done = subprocess.run([tool("actionlint"), OWN, RELAY], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "") and "CHANGE" not in OWN.read_text() + RELAY.read_text()
     escaped = [r"C\+\+ \[x\]", "yes", "a: b # c", "né 🚀", r"\!\*", ".github/workflows/w5.yml"]
@@ -233,7 +235,7 @@ def test_the_server_gets_no_workflow_and_a_dry_run_nothing(world, init):
 
 def test_labels_are_created_once_and_those_that_exist_are_left(world, init):
     del world.repo.labels["release notes: core"], world.repo.labels["release notes: docs"]
-    assert init("--labels", by="ada", ci=WORKFLOW).code == 0
+    assert init("--labels", "--release-notes", by="ada", ci=WORKFLOW).code == 0
     assert {"merge blocking", "merged", "release notes: fixes", "unstable"} <= world.repo.labels.keys()
     with world.requests() as sent:
         assert "The labels exist." in init("--labels", by="ada").out
@@ -300,3 +302,123 @@ def test_bad_input_writes_nothing(init, tmp_path):
     assert "out of the checkout" in init().err and not list((tmp_path / "elsewhere").iterdir())
     shutil.rmtree(".git")
     assert "Run this in a checkout" in init().err
+
+
+def written():
+    return settings.load(SETTINGS.read_text())
+
+
+def test_a_trial_has_no_key_and_cannot_push(init):
+    done = init("--trial", "--uses", "acme/mergebot@v1", ci=WORKFLOW, queued=ci("{a: {}}", "merge_group", "Queued"))
+    given = written()
+    assert (given.landing.method, given.checks.publish, given.trunk.on_break) == ("none", True, "ignore")
+    [(name, job)] = yaml.safe_load(OWN.read_text())["jobs"].items()
+    assert name != "mergebot" and "environment" not in job and job["permissions"]["contents"] == "read"
+    assert job["steps"] == [{"uses": "acme/mergebot@v1", "with": {"token": "${{ github.token }}"}}]
+    assert "Queued" in heard() and "github-actions[bot]" in job["if"] and "synchronize" not in RELAY.read_text()
+    assert triggers()["workflow_run"]["types"] == ["in_progress", "completed"]
+    assert "App" not in done.out and "--labels" not in done.out
+    assert init("--replace", "workflow", "--replace", "settings").out.count("is up to date") == 3
+    assert "takes no --server" in init("--trial", "--server").err
+
+
+def test_a_trial_gives_only_suitable_ci_to_merge_groups(init):
+    deploy = "d: {if: \"github.ref == 'refs/heads/main'\", environment: live, steps: [run: make]}"
+    files = {
+        "ci": ci(f"{{a: {{}}, {deploy}}}", "{pull_request: {branches: [main]}, push: {branches: [main]}}"),
+        "docs": ci("{a: {}}", "{pull_request: {paths: [docs/**]}}", "Docs"),
+        "keyed": ci("{a: {steps: [run: 'make ${{ secrets.KEY }}']}}", name="Keyed"),
+        "title": ci("{a: {steps: [run: 'lint ${{ github.event.pull_request.title }}']}}", "pull_request", "Title"),
+    }
+
+    def having(word):
+        return [name for name in files if word in (OWN.parent / f"{name}.yml").read_text()]
+
+    init("--trial", "--dry-run", "--edit-workflows", **files), init("--trial")
+    assert having("merge_group") == []
+    init("--edit-workflows")
+    assert (having("merge_group"), having("mergebot/queue"), having("gh/")) == (["ci"], [], [])
+
+
+def test_a_head_that_may_start_no_ci_wakes_a_trial(init):
+    init("--trial", ci=ci("{a: {}}", "{pull_request: {paths: [src/**]}}"))
+    assert {"opened", "synchronize"} <= set(yaml.safe_load(RELAY.read_text())[True]["pull_request"]["types"])
+
+
+def test_going_to_a_trial_and_back_changes_only_their_keys(init):
+    mine = "\ufeff# ours\r\nchecks:\r\n  retries: 3 # slow\r\n"
+    SETTINGS.write_bytes(mine.encode())
+    Path(".github/pytorch-probot.yml").write_text("ciflow_push_tags: [ciflow/slow]")
+    init("--trial", ci=WORKFLOW)
+    trial = mine.replace("checks:", "checks:\r\n  publish: true") + "landing:\r\n  method: none\r\n"
+    assert SETTINGS.read_bytes().decode() == trial
+    assert "make the App its source" in init("--full").out and "environment: mergebot" in OWN.read_text()
+    gained = "trunk:\r\n  on_break: report\r\nciflow:\r\n  labels: [ciflow/slow]\r\n"
+    assert SETTINGS.read_bytes().decode() == trial.replace("none", "auto") + gained
+    SETTINGS.write_text("checks: {retrys: 3}")
+    assert "retrys" in init("--trial").err and SETTINGS.read_text() == "checks: {retrys: 3}"
+
+
+def test_it_learns_branches_the_cla_and_labels(world, init):
+    git("commit", "--allow-empty", "-m", "Start")
+    for name in ("release/2.0", "release/2.1", "release-1.9", "release-please--branches--main", "1.x", "fix-1.2"):
+        git("update-ref", f"refs/remotes/origin/{name}", "HEAD")
+    del world.repo.labels["release notes: core"], world.repo.labels["release notes: docs"]
+    assert "No release-notes label" in init(by="ada", ci=WORKFLOW).out and not written().release_notes.required
+    assert written().branches == ["release/*", "1.x", "release-1.9"] and not written().checks.cla
+
+    pull = world.pull(labels=["changelog/added", "changelog/fixed", "changelog/needed", "skip-changelog"])
+    world.status(pull, "license/cla"), world.status(pull, "clang")
+    restarted = ci("{a: {if: \"github.event.label.name != 'merging'\"}}", "{pull_request: {types: [labeled]}}", "GPU")
+    out = init("--replace", "settings", "--labels", by="ada", gpu=restarted).out
+    notes = written().release_notes
+    assert (notes.required, notes.prefix) == (True, "changelog/") and "skip-changelog" in notes.exempt
+    assert (written().checks.cla, written().labels.by_check) == (["license/cla"], {"CLA Signed": "license/cla"})
+    assert "cla signed" in world.repo.labels and "`CLA Signed` starts `.github/workflows/gpu.yml` again" in out
+    init("--replace", "settings", "--no-release-notes", by="ada")
+    assert not written().release_notes.required
+
+
+def test_it_learns_from_the_files_when_github_fails(world, init):
+    Path(".github/pytorch-probot.yml").write_text(
+        "tracking_issue: 7\nciflow_push_tags: [ciflow/slow]\nlabeler_config: paths.yml\nmergebot: True\n"
+    )
+    Path(".github/paths.yml").write_text("'release notes: gpu': [gpu/**]")
+    cla = ci("{sign: {steps: [uses: contributor-assistant/github-action@v2]}}", "pull_request_target", "Legal")
+    world.sandbox.fail(".", 503, times=100)
+    done = init(by="ada", ci=ci("{a: {}}", "{pull_request: {branches: [main, 'release/**']}}"), cla=cla)
+    assert done.code == 0 and "were not read" in done.out and "`tracking_issue`" in done.out
+    given = written()
+    assert (given.branches, given.checks.cla, given.ciflow.labels) == (["release/*"], ["Legal / sign"], ["ciflow/slow"])
+    assert given.labels.by_path == {"release notes: gpu": ["gpu/**"]} and given.release_notes.required
+    Path(".github/paths.yml").write_text("- [")
+    assert "paths.yml`, line" in init("--trial", "--replace", "settings").out and not written().ciflow.labels
+
+
+LABELER = """
+plain: ['docs/*', 'docs/**/*', './*.{md,rst}']
+on: src/*
+old: [{any: ['src/**', '!src/gen/**']}]
+old and more: [{any: ['src/**', '!src/gen/**']}, lib/**, {all: [a/**]}]
+new:
+  - changed-files: [any-glob-to-any-file: [a/**, 'b[0-9]/**'], any-glob-to-all-files: c/**]
+  - head-branch: ['^fix']
+new but: [{all: [changed-files: [all-globs-to-any-file: ['src/**', '!**/*.md']]]}]
+new and: [{all: [changed-files: [any-glob-to-any-file: a/**], base-branch: main]}]
+max-files-changed: 100
+"""
+
+
+def test_it_carries_over_both_formats_of_the_labeler(init):
+    Path(".github/labeler.yml").write_bytes(codecs.BOM_UTF8 + LABELER.replace("\n", "\r\n").encode())
+    out = init(ci=WORKFLOW).out
+    assert written().labels.by_path == {
+        "plain": ["docs/**/*", "*.md", "*.rst"],
+        "on": ["src/*", "-src/*/*"],
+        "old": ["src/**", "-src/gen/**"],
+        "old and more": ["lib/**"],
+        "new": ["a/**"],
+        "new but": ["src/**", "-**/*.md"],
+    }
+    lost = [line.rpartition("label ")[2] for line in out.splitlines() if "Not carried over" in line]
+    assert lost == ["`old and more`.", "`new`.", "`new and`.", "`max-files-changed`."]
