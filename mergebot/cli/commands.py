@@ -35,7 +35,16 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Pull requests", comment.merge, explain.explain, label.label, history.revert, history.rebase, history.cherry_pick)
+_add(
+    "Pull requests",
+    comment.merge,
+    comment.retry,
+    explain.explain,
+    label.label,
+    history.revert,
+    history.rebase,
+    history.cherry_pick,
+)
 _add("The repository", trunk.trunk, queue.queue, notes.notes, history.prune)
 _add("Offline", demo.demo, config.check_config, logs.logs)
 _add("Setting up and running the bot", init.init, doctor.doctor, action.action, serve.serve)

@@ -27,13 +27,21 @@ def merge(
     ignore_current: Annotated[bool, typer.Option("--ignore-current", "-i", help="Waive today's failures.")] = False,
     rebase: Annotated[bool, typer.Option("--rebase", "-r", help="Rebase first.")] = False,
     land_checks: Annotated[bool, typer.Option("--land-checks", "-l", help="Test on top of trunk first.")] = False,
+    when_ready: Annotated[bool, typer.Option("--when-ready", help="Have it wait for approvals and labels.")] = False,
     priority: Annotated[bool, typer.Option("--priority", help="Go to the front of the queue.")] = False,
     wait: WaitOption = False,
 ) -> None:
     """Ask the bot to land a pull request and the ones below it."""
     fields = {"ignore_current": ignore_current, "rebase": rebase, "land_checks": land_checks, "priority": priority}
+    fields["when_ready"] = when_ready
     answer = post(pull, repo, "merge", fields | {"force": (force and force.strip()) or (force is not None)}, wait)
     raise typer.Exit(answer is not None and answer.kind != "landed")
+
+
+def retry(pull: PullArgument, repo: RepoOption = None, wait: WaitOption = False) -> None:
+    """Ask the bot to run a pull request's failed jobs again."""
+    answer = post(pull, repo, "retry", {}, wait)
+    raise typer.Exit(answer is not None and answer.kind != "retried")
 
 
 def post(pull: str, repo: str | None, verb: str, fields: Mapping[str, object], wait: bool) -> "Record | None":

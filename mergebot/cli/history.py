@@ -28,7 +28,7 @@ def _ask(pull: str, repo: str | None, verb: str, fields: Mapping[str, object], w
 def revert(
     pull: PullArgument,
     message: Annotated[str, typer.Option("--message", "-m", metavar="REASON", help="What went wrong.")],
-    classification: Annotated[str, _classes("revert")],
+    classification: Annotated[str | None, _classes("revert")] = None,
     repo: RepoOption = None,
     wait: WaitOption = False,
 ) -> None:
@@ -51,7 +51,7 @@ def rebase(
 def cherry_pick(
     pull: PullArgument,
     onto: Annotated[str, typer.Option("--onto", metavar="BRANCH", help="The branch to take it to.")],
-    classification: Annotated[str, _classes("cherry-pick")],
+    classification: Annotated[str | None, _classes("cherry-pick")] = None,
     repo: RepoOption = None,
     fixes: Annotated[str | None, typer.Option("--fixes", metavar="URL", help="The issue that it fixes.")] = None,
     stack: Annotated[bool, typer.Option("--stack", help="Take the landed pull requests below it too.")] = False,

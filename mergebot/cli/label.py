@@ -83,10 +83,9 @@ def _label_names(ctx: "Reader", words: list[str]) -> list[str]:
 
 def _stack_of(ctx: "Reader", number: int) -> list[int]:
     from mergebot.core.decision import Blocker
-    from mergebot.core.stack import Stack
-    from mergebot.flows.stacks.discover import discover
+    from mergebot.flows.labels.command import with_those_below
 
-    found = discover(ctx, ctx.pull(number))
+    found = with_those_below(ctx, ctx.pull(number))
     if isinstance(found, Blocker):
         raise MergebotError(f"#{found.pull}: {found.reason} {found.remedy} Nothing was changed.")
-    return [pull.number for pull in found.pulls] if isinstance(found, Stack) else []
+    return [pull.number for pull in found]

@@ -132,8 +132,18 @@ class CandidateNeeds:
 
 class Effect(StrEnum):
     REFUSE = "refuse"
-    WAIT = "wait"  # until checks.timeout
+    WAIT = "wait"  # until checks.timeout; under `merge -w`, 14 days for what is up to people
     HOLD = "hold"  # for as long as it takes: a freeze, the queue
+
+
+class Kind(StrEnum):
+    """What a blocker lacks. A person can supply each of the named ones with no push, so `merge -w` waits for them."""
+
+    APPROVAL = "approval"
+    LABEL = "label"
+    DRAFT = "draft"
+    CONVERSATION = "conversation"
+    OTHER = "other"
 
 
 @dataclass(frozen=True)
@@ -148,6 +158,11 @@ class Blocker:
     details: tuple[str, ...] = ()
     about_job: bool = False  # the status comment shows it under the job's verdict instead
     cause: str | None = None  # set if several pull requests can share it and word `reason` differently
+    kind: Kind = Kind.OTHER
+
+    @property
+    def is_up_to_people(self) -> bool:
+        return self.kind is not Kind.OTHER
 
 
 @dataclass(frozen=True)
@@ -162,6 +177,11 @@ class Decision:
     candidate: CandidateNeeds | None = None  # what that must show
     notes: tuple[str, ...] = ()  # Markdown lines for the status comment
     landing: Landing | None = None  # set if trunk already holds the commanded pull request
+
+    @property
+    def awaits_people(self) -> bool:
+        """Whether it lacks an approval, a label or the like. Nothing that needs an approved stack may start then."""
+        return any(blocker.is_up_to_people for blocker in self.blockers)
 
     @property
     def outcome(self) -> Outcome:

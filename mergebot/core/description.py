@@ -5,7 +5,7 @@ import itertools
 import re
 from dataclasses import replace
 
-from mergebot.core import markup, stack_lists
+from mergebot.core import markup, stack_lists, update_notices
 from mergebot.core.text import UNWRITABLE, one_line
 
 _CONTROL = re.compile(f"[\x00-\x08\x0e-\x1f\x7f\ufeff{UNWRITABLE}]")
@@ -48,6 +48,7 @@ def describe(body: str) -> str:
     """Gives what a commit message keeps of a description. docs/commit-messages.md lists what goes."""
     masked = markup.mask(_cleaned(body), kept_comments=stack_lists.FENCE)
     prose = _SKIP_CI.sub("", markup.without_details(stack_lists.without_stack_lists(masked.prose)))
+    prose = update_notices.without_notices(prose)
     lines = [_without_records(line).rstrip() for line in prose.split("\n") if not _CC.fullmatch(line)]
     # An example of a trailer is none, and must not be moved out of its block as one.
     masked = replace(masked, code=tuple(_TRAILER.sub(rf"\g<0>{_QUOTED}", code) for code in masked.code))

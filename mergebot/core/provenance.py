@@ -9,7 +9,7 @@ from mergebot.core import description
 from mergebot.core.model import Pull, Repo
 from mergebot.core.stack import Commit, Landing, Person
 
-_ASKED_IN = re.compile(r"^Reverted by: \S+ in (\S+/pull/\d{1,9}#\S+|\S+/issues/\d{1,9}) \(", re.M)
+_ASKED_IN = re.compile(r"^Reverted by: \S+ in (\S+/pull/\d{1,9}#\S+|\S+/issues/\d{1,9})(?: \(|$)", re.M)
 _REVERTED_PULL = re.compile(r'\ARevert ".* \(#(\d{1,9})\)"$', re.M)
 _PICKED = re.compile(r"^\(cherry picked from commit ([0-9a-f]{40,64})\)[ \t\r]*$", re.M)
 _CLOSING = re.compile(r"\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(?=[\w./-]{0,140}#\d|https?://|GH-\d)", re.I)
@@ -46,13 +46,15 @@ class Cause:
     at: datetime
     url: str
     reason: str
-    classification: str
+    classification: str | None
 
 
 def revert_message(landed_change: LandedCommits, cause: Cause, repo: Repo) -> str:
     reverts = "\n".join(f"This reverts commit {sha}." for sha in reversed(landed_change.shas))
     why = _closing_nothing(description.inline(cause.reason))
-    by = f"Reverted by: {repo.server}/{cause.by} in {cause.url} ({cause.classification})"
+    by = f"Reverted by: {repo.server}/{cause.by} in {cause.url}"
+    if cause.classification:
+        by += f" ({cause.classification})"
     return f'Revert "{_closing_nothing(landed_change.title)}"\n\nReason: {why}\n\n{reverts}\n{by}\n'
 
 

@@ -41,6 +41,7 @@ class Hold(BaseModel):
     until: AwareDatetime
     policy: str  # a digest of the settings, the rules and the freezes
     queue: str | None = None  # set if it needs a candidate: the queue's mark, or "" if another request keeps that
+    people: str | None = None  # set if it waits for people: a digest of the stack's reviews, labels and drafts
 
 
 class Seen(BaseModel):
@@ -77,6 +78,7 @@ class Record(BaseModel):
     pins: dict[int, Pin] = {}
     waived: dict[int, list[str]] = {}
     restack: Restack | None = None
+    ready_at: AwareDatetime | None = None  # since when a `merge -w` has waited for no person
     failure: Failure | None = None
     commit: str | None = None
     names: list[str] = []

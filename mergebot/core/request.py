@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from mergebot.core import record
 from mergebot.core.commands.edits import changed_at, changed_by
@@ -16,6 +16,8 @@ from mergebot.core.stack import Stack
 from mergebot.core.text import code
 
 COMMAND_LIFETIME = timedelta(days=1)
+WAIT_FOR_PEOPLE = timedelta(days=14)
+_UNASKED = "unasked."
 RoleOf = Callable[[str], Role]
 
 
@@ -47,6 +49,19 @@ class IssuedCommand:
         return (self.at, self.comment.id, self.line) > (other.at, other.comment.id, other.line)
 
 
+class Unasked(IssuedCommand):
+    """Stands for a `merge` on a pull request by one of `landing.authors`. Its authority is the gate's to check."""
+
+    @property
+    def key(self) -> str:
+        return f"{_UNASKED}{int(self.at.timestamp())}"
+
+
+def unasked(thread: Thread, at: datetime) -> Unasked:
+    at = at.replace(microsecond=0)
+    return Unasked(thread.number, Comment(0, thread.node_id, thread.author, "", at, thread.url), 0, Merge(), at, "")
+
+
 @dataclass(frozen=True)
 class Request:
     issued: IssuedCommand
@@ -55,6 +70,21 @@ class Request:
     waived: Mapping[int, Sequence[str]] | None = None
     restack: Restack | None = None
     recorded_at: datetime | None = None
+    ready_at: datetime | None = None
+
+    @property
+    def is_unasked(self) -> bool:
+        return isinstance(self.issued, Unasked)
+
+    @property
+    def timed_from(self) -> datetime | None:
+        """When `checks.timeout` began to run. It does not while `-w` waits for a person."""
+        return self.ready_at if self.options.when_ready else self.issued.at
+
+    def deadline(self, settings: Settings) -> datetime:
+        """The first moment at which it may be out of time."""
+        start = self.timed_from
+        return start + settings.checks.patience if start else self.issued.at + WAIT_FOR_PEOPLE
 
     def waives(self, pull: int, job: Job) -> bool:
         """`-i` covers what had failed when it was written: not a later failure, and not a re-run."""
@@ -119,6 +149,8 @@ def _cancelled_at(edited: Comment, thread: Thread) -> datetime:
 
 def find_command(key: str, thread: Thread, settings: Settings, me: str) -> IssuedCommand | None:
     """Finds a command again. Gives None once it has been edited or deleted."""
+    if key.startswith(_UNASKED):
+        return unasked(thread, datetime.fromtimestamp(int(key.removeprefix(_UNASKED)), UTC))
     return next((issued for issued in commands_on(thread, settings, me) if issued.key == key), None)
 
 
@@ -147,7 +179,7 @@ def waiting(pull: Pull, settings: Settings, me: str) -> Request | tuple[str, End
     issued = find_command(newest.command, pull, settings, me)
     if issued is None or not isinstance(issued.command, Merge):
         return newest.command, Ended("The command was edited or deleted.", on_purpose=True)
-    return Request(issued, issued.command, newest.pins, newest.waived, newest.restack, comment.at)
+    return Request(issued, issued.command, newest.pins, newest.waived, newest.restack, comment.at, newest.ready_at)
 
 
 def _label_removed(by: str, settings: Settings) -> Ended:
@@ -182,18 +214,18 @@ def may_cancel(login: str, pull: Pull, role_of: RoleOf) -> bool:
 
 
 def withdrawn(request: Request, pulls: Sequence[Pull], settings: Settings, me: str, role_of: RoleOf) -> Ended | None:
-    """What a person did, since the command, to stop it."""
+    """What a person did, since the command, to stop it. With no command, it counts whenever they did it."""
     for pull in pulls:
         for issued in commands_on(pull, settings, me):
             if (
                 isinstance(issued.command, Cancel)
-                and issued.follows(request.issued)
+                and (request.is_unasked or issued.follows(request.issued))
                 and may_cancel(issued.by, pull, role_of)
             ):
                 return Ended(f"{code(issued.by)} cancelled it on #{pull.number}.", on_purpose=True)
         removals = pull.events_of(EventKind.UNLABELED, label=settings.labels.merging)
         for event in removals if pull.number == request.issued.number else ():
-            if event.at > request.issued.at and not same_person(event.actor, me):
+            if (request.is_unasked or event.at > request.issued.at) and not same_person(event.actor, me):
                 return _label_removed(event.actor, settings)
         closed = [event for event in pull.events_of(EventKind.CLOSED) if event.at > request.issued.at]
         if closed or (request.recorded_at and not pull.is_open):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from mergebot.core.config import merge_rules
-from mergebot.core.decision import Blocker
+from mergebot.core.decision import Blocker, Kind
 from mergebot.core.model import EventKind, Pull, Review, ReviewState
 from mergebot.core.request import same_person
 from mergebot.core.stack import Change
@@ -84,7 +84,9 @@ def enough_approvals(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         return
     details = void(change, snapshot)
     reason = f"It needs {count(needed, 'approval')} from a writer other than its author, and has {have}."
-    yield Blocker(change.pull.number, reason, "Ask for a review.", "approvals.count", details=tuple(details))
+    yield Blocker(
+        change.pull.number, reason, "Ask for a review.", "approvals.count", details=tuple(details), kind=Kind.APPROVAL
+    )
 
 
 @registry.rule(unless_forced=False)
@@ -92,4 +94,4 @@ def no_changes_requested(change: Change, snapshot: Snapshot) -> Iterator[Blocker
     against = [each.author for each in standing(change.pull, ReviewState.CHANGES_REQUESTED)]
     if heard := [login for login in against if has_a_say(login, change, snapshot)]:
         remedy = "Get their approval, or have the review dismissed."
-        yield Blocker(change.pull.number, f"{codes(heard)} requested changes.", remedy)
+        yield Blocker(change.pull.number, f"{codes(heard)} requested changes.", remedy, kind=Kind.APPROVAL)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mergebot.core import description
-from mergebot.core.decision import Blocker, Effect
+from mergebot.core.decision import Blocker, Effect, Kind
 from mergebot.core.model import State
 from mergebot.core.runs import listed
 from mergebot.core.stack import Change
@@ -47,7 +47,9 @@ def merge_ci_reported(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
             continue
         if request and not snapshot.asked_by_writer and not approvals.from_writers(change, snapshot):
             reason = f"It needs the CI of {code(label)}, which only a writer can set off."
-            yield Blocker(number, reason, "Ask one to approve it, or to add the label.", "ciflow.on_merge")
+            yield Blocker(
+                number, reason, "Ask one to approve it, or to add the label.", "ciflow.on_merge", kind=Kind.APPROVAL
+            )
         else:
             reason = f"A merge adds the label {code(label)} and waits for {codes(missing)}."
             yield Blocker(number, reason, setting="ciflow.on_merge", effect=Effect.WAIT)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mergebot.core.config import merge_rules
 from mergebot.core.config.merge_rules import PATH, MergeRule
-from mergebot.core.decision import Blocker, Effect
+from mergebot.core.decision import Blocker, Effect, Kind
 from mergebot.core.stack import Change
 from mergebot.core.text import code, codes
 from mergebot.gate import approvals, registry
@@ -50,7 +50,9 @@ def _not_approved(change: Change, snapshot: Snapshot, covering: list[MergeRule])
         *approvals.void(change, snapshot),
     ]
     reason = "It needs an approval from someone, other than its author, whom a merge rule for its files names."
-    return Blocker(change.pull.number, reason, "Ask one of them for a review.", PATH, details=tuple(details))
+    return Blocker(
+        change.pull.number, reason, "Ask one of them for a review.", PATH, details=tuple(details), kind=Kind.APPROVAL
+    )
 
 
 def _who(rule: MergeRule) -> str:

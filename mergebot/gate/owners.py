@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mergebot.core.config.codeowners import Owners
-from mergebot.core.decision import Blocker
+from mergebot.core.decision import Blocker, Kind
 from mergebot.core.stack import Change
 from mergebot.core.text import codes
 from mergebot.gate import approvals, registry
@@ -28,7 +28,9 @@ def owners_approve(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
             "These files need an approval from one of their code owners, who has write access and is not the author."
         )
         shown = list(dict.fromkeys(details))[:20] + list(approvals.void(change, snapshot))
-        yield Blocker(change.pull.number, reason, "Ask them for a review.", "CODEOWNERS", details=tuple(shown))
+        yield Blocker(
+            change.pull.number, reason, "Ask them for a review.", "CODEOWNERS", details=tuple(shown), kind=Kind.APPROVAL
+        )
 
 
 def _is_owner(login: str, owners: Owners, snapshot: Snapshot) -> bool:

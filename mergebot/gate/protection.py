@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
+from mergebot.core.decision import Blocker, Effect, JobVerdict, Kind, Verdict
 from mergebot.core.model import Job, Role, State, is_bot
 from mergebot.core.protection import RequiredCheck
 from mergebot.core.request import same_person
@@ -38,7 +38,8 @@ def reviewed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     needed = protection.approvals and protection.approvals + (protection.one_more_for_copilot and by_copilot)
     if len(given) < needed:
         reason = f"{trunk} requires {count(needed, 'approval')} from writers, and it has {len(given)}."
-        yield Blocker(number, reason, "Ask for a review.", SETTING, details=tuple(approvals.void(change, snapshot)))
+        details = tuple(approvals.void(change, snapshot))
+        yield Blocker(number, reason, "Ask for a review.", SETTING, details=details, kind=Kind.APPROVAL)
     if protection.last_push_approval:
         pusher = snapshot.last_pushers.get(number)
         if pusher is None:
@@ -47,10 +48,10 @@ def reviewed(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
             yield Blocker(number, reason, remedy, SETTING)
         elif not any(each.id in snapshot.same_change and not same_person(each.author, pusher) for each in given):
             reason = f"{trunk} requires that a writer other than {code(pusher)} approves the latest push."
-            yield Blocker(number, reason, "Ask for a review.", SETTING)
+            yield Blocker(number, reason, "Ask for a review.", SETTING, kind=Kind.APPROVAL)
     if left := snapshot.unresolved.get(number):
         reason = f"It has {count(left, 'unresolved conversation')}, and {trunk} allows none."
-        yield Blocker(number, reason, "Resolve each.", SETTING)
+        yield Blocker(number, reason, "Resolve each.", SETTING, kind=Kind.CONVERSATION)
 
 
 @registry.rule(unless_forced=False)

@@ -43,6 +43,8 @@ class Snapshot:
     unresolved: Mapping[int, int] = field(default_factory=dict)  # conversations, by pull request
     last_pushers: Mapping[int, str | None] = field(default_factory=dict)
     status_apps: Mapping[str, int] = field(default_factory=dict)  # the App that set a status, by the job's id
+    by_listed_authors: frozenset[int] = frozenset()  # pull requests that are wholly by one of `landing.authors`
+    categories: tuple[str, ...] = ()  # the repository's release-notes labels
     actions_app: int | None = None  # the id of GitHub Actions
 
     def role(self, login: str) -> Role:

@@ -1,9 +1,10 @@
 """Answers to the small commands, and to wrong ones."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
-from mergebot.core.commands.grammar import VERBS, Mistake, Option, Verb
-from mergebot.core.commands.parser import MAX_LINE
+from mergebot.core.commands.grammar import VERBS, Merge, Mistake, Option, Verb
+from mergebot.core.commands.parser import MAX_LINE, spell
 from mergebot.core.commands.unheard import Lost
 from mergebot.core.text import code, codes, link, one_line
 
@@ -20,6 +21,13 @@ def _to_paste(line: str, handle: str) -> str:
 
 def mistake(wrong: Mistake, handle: str) -> str:
     return f"{wrong.problem} Try:\n\n{_to_paste(wrong.corrected, handle)}"
+
+
+def offer_to_wait(options: Merge, handle: str) -> str:
+    line = spell(
+        "merge", asdict(options) | {"rebase": options.rebase or options.rebase is not None, "when_ready": True}
+    )
+    return f"None of that needs a push. To have me wait for it and then merge:\n\n{_to_paste(line, handle)}"
 
 
 def did_nothing(why: Lost, url: str, lines: Sequence[str], handle: str) -> str:
@@ -83,6 +91,12 @@ def cancelled() -> str:
 
 def nothing_to_cancel() -> str:
     return "No merge is waiting here. If one higher in the stack includes this pull request, it ends now."
+
+
+def will_not_land_unasked(handle: str) -> str:
+    return (
+        f"No merge is waiting here, and I will not start one unasked. To land it, comment {code(f'@{handle} merge')}."
+    )
 
 
 def status_refreshed(headline: str, url: str | None) -> str:

@@ -17,6 +17,7 @@ class Merge:
     rebase: str | None = None  # the branch; empty for the default one
     land_checks: bool = False
     priority: bool = False
+    when_ready: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,20 @@ class Cancel:
 
 
 @dataclass(frozen=True)
+class Retry:
+    pass
+
+
+@dataclass(frozen=True)
 class Label:
     words: tuple[Word, ...]
+    stack: bool = False
 
 
 @dataclass(frozen=True)
 class Unlabel:
     words: tuple[Word, ...]
+    stack: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,13 +50,13 @@ class Rebase:
 @dataclass(frozen=True)
 class Revert:
     message: str
-    classification: str
+    classification: str | None = None
 
 
 @dataclass(frozen=True)
 class CherryPick:
     onto: str
-    classification: str
+    classification: str | None = None
     fixes: str | None = None
     stack: bool = False
 
@@ -69,7 +77,7 @@ class Mistake:
     corrected: str  # the line to paste, without the handle
 
 
-Command = Merge | Cancel | Label | Unlabel | Rebase | Revert | CherryPick | Status | Help | Mistake
+Command = Merge | Cancel | Retry | Label | Unlabel | Rebase | Revert | CherryPick | Status | Help | Mistake
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,7 @@ class Verb:
     options: tuple[Option, ...] = ()
     takes_names: bool = False
     aliases: tuple[str, ...] = ()
+    elsewhere: tuple[str, ...] = ()  # its names in other bots, which get the corrected line
 
     @property
     def usage(self) -> str:
@@ -119,10 +128,11 @@ class Verb:
 
 
 def _classification(*choices: str) -> Option:
-    return Option("--classification", "-c", "Why it is needed.", "CLASS", required=True, choices=choices)
+    return Option("--classification", "-c", "Why it is needed.", "CLASS", choices=choices)
 
 
 _LABELLERS = "triage and up; the author for release-notes labels and `labels.open`"
+_WHOLE_STACK = Option("--stack", None, "The unlanded pull requests below this one too.")
 VERBS = (
     Verb(
         "merge",
@@ -135,7 +145,7 @@ VERBS = (
                 "-f",
                 "Writers: skip checks, labels, freezes and the queue. Approvals and the CLA still hold.",
                 "REASON",
-                excludes=("--ignore-current", "--land-checks", "--rebase", "--priority"),
+                excludes=("--ignore-current", "--land-checks", "--rebase", "--priority", "--when-ready"),
             ),
             Option(
                 "--ignore-current",
@@ -145,12 +155,25 @@ VERBS = (
             ),
             Option("--rebase", "-r", "Rebase first, then wait for checks on the new heads.", "BRANCH", bare=True),
             Option("--land-checks", "-l", "Test the stack on top of trunk before it lands."),
+            Option(
+                "--when-ready",
+                "-w",
+                "Also wait, for up to 14 days, for approvals, labels, the end of a draft and resolved conversations.",
+            ),
             Option("--priority", None, "Writers: go to the front of the queue."),
         ),
+        elsewhere=("land", "ship", "squash"),
     ),
     Verb("cancel", Cancel, "End any waiting merge that includes this pull request.", "the author or a writer"),
-    Verb("label", Label, "Add labels. Works on issues too.", _LABELLERS, takes_names=True),
-    Verb("unlabel", Unlabel, "Remove labels. Works on issues too.", _LABELLERS, takes_names=True),
+    Verb(
+        "retry",
+        Retry,
+        "Run this pull request's failed jobs again, three times for each head at most.",
+        "the author or a writer",
+        elsewhere=("rerun", "re-run", "retest"),
+    ),
+    Verb("label", Label, "Add labels. Works on issues too.", _LABELLERS, (_WHOLE_STACK,), takes_names=True),
+    Verb("unlabel", Unlabel, "Remove labels. Works on issues too.", _LABELLERS, (_WHOLE_STACK,), takes_names=True),
     Verb(
         "rebase",
         Rebase,
@@ -162,7 +185,7 @@ VERBS = (
         "revert",
         Revert,
         "Revert this pull request and every landed one that depends on it.",
-        "a writer; the maintain role where trunk's protection requires review",
+        "a writer; where trunk requires review, one who wrote or approved all that it undoes, or a maintainer",
         (
             Option("--message", "-m", "What went wrong. It goes into each commit message.", "REASON", required=True),
             _classification("nosignal", "ignoredsignal", "landrace", "weird", "ghfirst"),
@@ -179,6 +202,7 @@ VERBS = (
             Option("--fixes", None, "The issue that it fixes.", "URL"),
             Option("--stack", None, "Take the landed pull requests below it too, in order."),
         ),
+        elsewhere=("backport",),
     ),
     Verb("status", Status, "Refresh the status comment.", "anyone", aliases=("drci",)),
     Verb("help", Help, "List the commands. `-h` on a command explains that one.", "anyone"),

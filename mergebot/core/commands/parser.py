@@ -8,6 +8,7 @@ from mergebot.core.text import code, codes, nearest, one_line
 
 MAX_LINE = 2000
 _BY_NAME = {name: verb for verb in VERBS for name in (verb.name, *verb.aliases)}
+_MEANT = _BY_NAME | {name: verb for verb in VERBS for name in verb.elsewhere}
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 _DOUBLE, _SINGLE = '"\u201c\u201d\u201e\u00ab\u00bb', "'\u2018\u2019"
 _END = r"(?=[\s,]|[.!]*$)"
@@ -35,7 +36,7 @@ def parse(line: str) -> Command:
     if _flag(words[0]) in ("-h", "--help"):
         return Help()
     if verb is None:
-        guess = _BY_NAME[next(iter(nearest(name, list(_BY_NAME), 1)), "help")]
+        guess = _MEANT.get(name) or _MEANT[next(iter(nearest(name, list(_MEANT), 1)), "help")]
         corrected = _parse_arguments(guess, rest)[1] if guess.name != "help" else "help"
         return Mistake(f"{code(name, 60)} is not a command.", corrected)
     if any(_flag(word) in ("-h", "--help") for word in rest):
@@ -96,10 +97,7 @@ def _spell(verb: Verb, values: Values) -> str:
 def _parse_arguments(verb: Verb, words: list[Word]) -> tuple[Command, str]:
     """The command, and the nearest line that is right."""
     if verb.takes_names:
-        if not any(word.text.strip(", ") for word in words):
-            return Mistake("Name at least one label.", f'{verb.name} "NAME"'), f'{verb.name} "NAME"'
-        line = " ".join([verb.name, *(quote(word.text) if word.quoted else word.text for word in words)])
-        return verb.make(tuple(words)), line
+        return _parse_names(verb, words)
     problems: list[str] = []
     values = _read_options(verb, words, problems)
     _check_options(verb, values, problems)
@@ -107,6 +105,16 @@ def _parse_arguments(verb: Verb, words: list[Word]) -> tuple[Command, str]:
     if problems:
         return Mistake(" ".join(list(dict.fromkeys(problems))[:5]), line), line
     return verb.make(**{option.field: value for option, value in values.items()}), line
+
+
+def _parse_names(verb: Verb, words: list[Word]) -> tuple[Command, str]:
+    flags: Values = {option: True for option in verb.options if option.long in map(_flag, words)}
+    names = [word for word in words if all(_flag(word) != option.long for option in flags)]
+    start = _spell(verb, flags)
+    if not any(word.text.strip(", ") for word in names):
+        return Mistake("Name at least one label.", f'{start} "NAME"'), f'{start} "NAME"'
+    line = " ".join([start, *(quote(word.text) if word.quoted else word.text for word in names)])
+    return verb.make(tuple(names), **{option.field: True for option in flags}), line
 
 
 def _read_options(verb: Verb, words: list[Word], problems: list[str]) -> Values:
@@ -123,6 +131,9 @@ def _read_options(verb: Verb, words: list[Word], problems: list[str]) -> Values:
         if flag and not option:
             problems.append(f"{code(verb.name)} has no option {code(flag, 60)}.")
             option = known.get(next(iter(nearest(flag, [each.long for each in verb.options], 1)), ""))
+        if flag is None and (meant := _unflagged_branch(verb, rest)):
+            option, rest = meant, rest[-1:]
+            problems.append(f"A branch needs {code(option.flag)} before it.")
         if option in values:
             problems.append(f"{code(str(flag))} is given twice.")
         if option and option.is_reason and len(rest) > 1 and not rest[0].quoted:
@@ -137,6 +148,13 @@ def _read_options(verb: Verb, words: list[Word], problems: list[str]) -> Values:
             extra = code(" ".join(word.text for word in rest), 100)
             problems.append(f"I did not understand {extra}. It may be a condition, so I did nothing.")
     return values
+
+
+def _unflagged_branch(verb: Verb, words: list[Word]) -> Option | None:
+    """Gives the option that `rebase main` or `cherry-pick to release/1.0` left out."""
+    if not words or [word.text.lower() for word in words[:-1]] not in ([], ["on"], ["onto"], ["to"]):
+        return None
+    return next((option for option in verb.options if option.value == "BRANCH" and not option.bare), None)
 
 
 def _check_options(verb: Verb, values: Values, problems: list[str]) -> None:

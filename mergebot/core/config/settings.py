@@ -163,6 +163,9 @@ class LandingSettings(Section):
         default=[], description="Accounts, such as `dependabot[bot]`, whose pull requests land when ready, unasked."
     )
 
+    def lists(self, login: str) -> bool:
+        return login.casefold() in map(str.casefold, self.authors)
+
 
 class Queue(Section):
     always: bool = Field(default=False, description="Test every request on a candidate before it lands.")

@@ -11,6 +11,7 @@ from mergebot.core.model import Suite
 from mergebot.core.progress import Progress
 from mergebot.core.record import Seen
 from mergebot.flows.context import Reader
+from mergebot.flows.dispatch import awaited_people
 from mergebot.flows.dispatch.recent import Recent, StatusComment
 from mergebot.flows.evidence import kept
 from mergebot.flows.merge import status
@@ -82,7 +83,11 @@ def must_still_wait(ctx: Reader, request: Waiting, news: Recent) -> bool:
         return False
     if _has_a_new_head(seen, news.heads | {glance.number: glance.head}):
         return False
-    if not news.is_busy and glance.updated_at > written.at + _OWN_UPDATE:
+    if seen.hold.people:
+        held = (other.status.seen for other in waiting(ctx) if other.status and other.status.seen)
+        if awaited_people.have_acted(ctx, seen, held):
+            return False
+    elif not news.is_busy and glance.updated_at > written.at + _OWN_UPDATE:
         return False
     return not _is_due(ctx, seen, glance.number, news)
 

@@ -16,7 +16,7 @@ from mergebot.flows.dispatch import unheard
 from mergebot.flows.labels import command as labels_command
 from mergebot.flows.merge import cleanup as merge_cleanup
 from mergebot.flows.merge import command as merge_command
-from mergebot.flows.merge import lifecycle, status
+from mergebot.flows.merge import lifecycle, retry, status, unasked
 from mergebot.flows.rebase import command as rebase_command
 from mergebot.flows.release import cherry_pick
 from mergebot.flows.revert import command as revert_command
@@ -43,7 +43,8 @@ def _cancel(ctx: Writer, issued: IssuedCommand, command: grammar.Cancel) -> None
                 Record(kind="end", command=issued.key, ends=request.issued.key, to=issued.by),
             )
             return lifecycle.drop_label(ctx, pull)
-    ctx.reply(issued, commands.nothing_to_cancel())
+    is_listed = unasked.applies_to(ctx, pull) and not request
+    ctx.reply(issued, commands.will_not_land_unasked(ctx.handle) if is_listed else commands.nothing_to_cancel())
 
 
 def _carry_out(ctx: Writer, issued: IssuedCommand) -> None:
@@ -60,6 +61,8 @@ def _carry_out(ctx: Writer, issued: IssuedCommand) -> None:
             merge_command.start(ctx, issued, command)
         case grammar.Cancel():
             _cancel(ctx, issued, command)
+        case grammar.Retry():
+            retry.run(ctx, issued)
         case grammar.Status():
             status.run(ctx, issued, command)
         case grammar.Rebase():
@@ -94,6 +97,7 @@ def reconcile(ctx: Writer, number: int, on_trunk: bool = False, swept_at: dateti
         if on_trunk:
             revert_command.tidy(ctx, number)
         merge_command.resume(ctx, number)
+        unasked.start_if_ready(ctx, thread)
 
 
 def _mark(ctx: Writer, number: int, comment: Comment) -> None:

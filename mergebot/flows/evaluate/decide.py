@@ -16,12 +16,12 @@ from mergebot.flows.commits import signing
 from mergebot.flows.commits.build import build_stack, message_for, squashes_alike
 from mergebot.flows.commits.protection import signature_blocker
 from mergebot.flows.context import Reader
-from mergebot.flows.evaluate import expected_ci, policy
+from mergebot.flows.evaluate import expected_ci, listed_authors, policy
 from mergebot.flows.evidence import gather, kept, workflow_files
 from mergebot.flows.evidence.gather import Subject, judge
 from mergebot.flows.stacks import push_history
 from mergebot.flows.stacks.discover import discover
-from mergebot.gate import candidate, stale
+from mergebot.gate import basics, candidate, stale
 from mergebot.gate.approvals import needs_same_change
 from mergebot.gate.protection import commit_patterns
 from mergebot.gate.snapshot import Snapshot
@@ -89,13 +89,15 @@ def read_snapshot(ctx: Reader, stack: Stack, request: Request | None, options: M
         roles=ctx.roles([*people, request.issued.by] if request else people),
         runs={pull.number: expected_ci.runs_that_count(ctx, pull) for pull in stack.pulls},
     )
-    snapshot = policy.read(ctx, snapshot)
+    snapshot = replace(policy.read(ctx, snapshot), by_listed_authors=listed_authors.untouched(ctx, stack))
     always = snapshot.protection.last_push_approval
     strict = [change for change in stack.changes if always or needs_same_change(change, snapshot)]
     same_change = frozenset(review for change in strict for review in push_history.reviews_of_this_change(ctx, change))
     snapshot = replace(snapshot, same_change=same_change)
     if snapshot.forced:
         return snapshot
+    if any(basics.lacks_label(change, snapshot) for change in stack.changes):
+        snapshot = replace(snapshot, categories=_categories(ctx, request))
     pairs = [(change.base, change.head) for change in stack.changes]
     build.prefetch(ctx.clone, pairs, stack.tip, workflow_files.blobs_at(ctx, stack.tip).values())  # in one exchange
     subjects = [_subject(ctx, change, snapshot) for change in stack.changes]
@@ -105,6 +107,13 @@ def read_snapshot(ctx: Reader, stack: Stack, request: Request | None, options: M
     return replace(
         snapshot, ci=expected_ci.read(ctx, stack, snapshot), landed_branches=expected_ci.landed_bases(ctx, stack)
     )
+
+
+def _categories(ctx: Reader, request: Request | None) -> tuple[str, ...]:
+    """Labels beyond the first hundred cost requests, which only the answer to a command is worth."""
+    if ctx.overview.has_more_labels and (request is None or request.recorded_at):
+        return ()
+    return tuple(sorted(filter(ctx.settings.release_notes.is_category, ctx.label_names())))
 
 
 def _subject(ctx: Reader, change: Change, snapshot: Snapshot) -> Subject:

@@ -153,6 +153,6 @@ def _status_apps(ctx: Reader, snapshot: Snapshot) -> dict[str, int]:
 
 def _freezes(ctx: Reader, snapshot: Snapshot) -> tuple[Freeze, ...]:
     """Reads the freezes. Those that have ended matter only to a request that would otherwise be out of time."""
-    start = snapshot.request.issued.at if snapshot.request else snapshot.now
+    start = (snapshot.request.timed_from if snapshot.request else None) or snapshot.now
     is_overdue = snapshot.now - start > snapshot.settings.checks.patience
     return freeze_history.read(ctx, since=start if is_overdue else None)

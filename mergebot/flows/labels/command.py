@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from mergebot.core import freezes, labels, record
 from mergebot.core.commands.grammar import Label, Unlabel, Word
 from mergebot.core.config.globs import matches
+from mergebot.core.decision import Blocker
 from mergebot.core.labels import UnknownLabel
-from mergebot.core.model import Role, Thread
+from mergebot.core.model import Pull, Role, Thread
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand, same_person
+from mergebot.core.stack import Stack
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.labels import replies
+from mergebot.flows.stacks.discover import discover
 from mergebot.github import writes
 
 _MENTIONS = 50  # GitHub notifies no more people from one comment
@@ -21,9 +24,13 @@ def run(ctx: Writer, issued: IssuedCommand, command: Label | Unlabel) -> None:
     found = resolve(ctx, command.words)
     names = [name for name in found if isinstance(name, str)]
     if len(names) < len(found):
-        return ctx.reply(issued, replies.unknown_labels(found, remove, ctx.handle))
+        return ctx.reply(issued, replies.unknown_labels(found, remove, command.stack, ctx.handle))
+    may_label = ctx.role(issued.by) >= Role.TRIAGE or same_person(issued.by, thread.author)
+    threads = with_those_below(ctx, thread) if command.stack and may_label else [thread]
+    if isinstance(threads, Blocker):
+        return ctx.reply(issued, replies.no_stack(threads))
     if ctx.role(issued.by) < Role.TRIAGE:
-        own = same_person(issued.by, thread.author)
+        own = all(same_person(issued.by, labelled.author) for labelled in threads)
         if closed := [name for name in names if not (own and _open_to_authors(ctx, name))]:
             return ctx.reply(issued, replies.labels_not_allowed(closed, own))
     if reserved := [name for name in names if not remove and matches(name, ctx.settings.labels.own)]:
@@ -32,10 +39,19 @@ def run(ctx: Writer, issued: IssuedCommand, command: Label | Unlabel) -> None:
         return ctx.reply(issued, replies.cancel_instead(merging, ctx.handle))  # its own removal means "finished"
     if not remove and (ci := list(filter(ctx.settings.ciflow.starts_ci, names))) and ctx.role(issued.by) < Role.WRITE:
         return ctx.reply(issued, replies.ci_labels_need_write(ci))
-    apply(ctx, [thread], names, remove)
-    if ctx.settings.labels.cc and thread.is_open:
-        tell_subscribers(ctx, ctx.thread(issued.number))
-    ctx.reply(issued, replies.labelled(names, remove))
+    apply(ctx, threads, names, remove)
+    if ctx.settings.labels.cc:
+        for labelled in filter(None, ctx.threads([changed.number for changed in threads if changed.is_open])):
+            tell_subscribers(ctx, labelled)
+    ctx.reply(issued, replies.labelled(names, remove, [changed.number for changed in threads]))
+
+
+def with_those_below(ctx: Reader, thread: Thread) -> Sequence[Thread] | Blocker:
+    """Gives what `--stack` covers, or why the stack cannot be found."""
+    found = discover(ctx, thread) if isinstance(thread, Pull) else None
+    if isinstance(found, Blocker):
+        return found
+    return found.pulls if isinstance(found, Stack) else [thread]
 
 
 def resolve(ctx: Reader, typed: Sequence[Word]) -> list[str | UnknownLabel]:

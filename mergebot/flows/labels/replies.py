@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from mergebot.core.commands.parser import quote
+from mergebot.core.commands.parser import quote, spell
+from mergebot.core.decision import Blocker
 from mergebot.core.labels import UnknownLabel
-from mergebot.core.text import code, codes
+from mergebot.core.text import code, codes, pulls
 from mergebot.replies.commands import _to_paste
+from mergebot.replies.common import blocker_list
 
 
 def cc(names: Sequence[str], labels: Sequence[str]) -> str:
@@ -36,17 +38,23 @@ def tag_failed(tag: str, why: str) -> str:
     return f"I could not set the tag {code(tag)}: {code(why)}"
 
 
-def labelled(names: Sequence[str], removed: bool) -> str:
-    return f"{'Removed' if removed else 'Added'} {codes(names, 30)}."
+def labelled(names: Sequence[str], removed: bool, numbers: Sequence[int]) -> str:
+    where = f" {'from' if removed else 'to'} {pulls(numbers)}" if len(numbers) > 1 else ""
+    return f"{'Removed' if removed else 'Added'} {codes(names, 30)}{where}."
 
 
-def unknown_labels(found: Sequence[str | UnknownLabel], remove: bool, handle: str) -> str:
+def no_stack(why: Blocker) -> str:
+    return f"I cannot tell which pull requests are in this stack, so I changed nothing.\n\n{blocker_list([why])}"
+
+
+def unknown_labels(found: Sequence[str | UnknownLabel], remove: bool, stack: bool, handle: str) -> str:
     unknown = [each for each in found if isinstance(each, UnknownLabel)]
     text = " ".join(map(str, unknown[:10])) + " I changed nothing."
     if not all(each.nearest for each in unknown):
         return f"{text} I create no labels: someone with write access can."
     names = [quote(each if isinstance(each, str) else each.nearest[0], always=True) for each in found]
-    return f"{text} Try:\n\n{_to_paste(' '.join(['unlabel' if remove else 'label', *names]), handle)}"
+    verb = spell("unlabel" if remove else "label", {"stack": stack})
+    return f"{text} Try:\n\n{_to_paste(' '.join([verb, *names]), handle)}"
 
 
 def labels_not_allowed(names: Sequence[str], is_author: bool) -> str:

@@ -97,7 +97,7 @@ def landed(
         if names := [each.job.name for each in jobs if each.verdict is verdict]:
             parts.append(f"{title}: {codes(names)}.")
     notes = settings.release_notes
-    if sha and notes.required and not any(map(notes.accepts, pull.labels)):
+    if sha and notes.required and not settings.landing.lists(pull.author) and not any(map(notes.accepts, pull.labels)):
         way_out = (
             f", or comment {code(f'@{handle} label {quote(notes.exempt[0], always=True)}')}" if notes.exempt else ""
         )

@@ -161,7 +161,10 @@ def check(ctx: Writer, request: Request) -> Decision | None:
 def _wait(ctx: Writer, request: Request, decision: Decision, stack: Stack) -> None:
     if request.recorded_at is None:
         lifecycle.record_waiting(ctx, request, decision, pins_of(stack))
-    automatic.start_ci(ctx, request, decision)
+    else:
+        lifecycle.record_readiness(ctx, request, decision)
+    if not decision.awaits_people:  # that CI has the repository's secrets
+        automatic.start_ci(ctx, request, decision)
     ctx.first_time(("waited", request.issued.key))
     if stuck := rerun_jobs(ctx, decision.jobs):
         lifecycle.refuse(ctx, replace(request, recorded_at=ctx.now()), ctx.pull(decision.pull.number), stuck)

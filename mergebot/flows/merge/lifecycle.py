@@ -2,8 +2,11 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 
-from mergebot.core.decision import Blocker, Decision, Verdict
+from mergebot.core import record
+from mergebot.core.decision import Blocker, Decision, Effect, Verdict
 from mergebot.core.model import Pull
 from mergebot.core.record import Failure, Pin, Record, Restack
 from mergebot.core.request import Ended, Request, job_mark, outdated, retargeted, withdrawn
@@ -12,6 +15,8 @@ from mergebot.flows.context import Reader, Writer
 from mergebot.flows.merge import replies
 from mergebot.flows.stacks import push_history
 from mergebot.github import writes
+from mergebot.replies import commands
+from mergebot.replies.body import body
 
 log = logging.getLogger(__name__)
 
@@ -46,20 +51,55 @@ def record_waiting(
     for each in decision.jobs:
         if each.verdict is Verdict.WAIVED or (each.excused and request.waives(each.pull, each.job)):
             waived.setdefault(each.pull, []).append(job_mark(each.job))
-    record = Record(kind="request", command=issued.key, to=issued.by, pins=dict(pins), waived=waived, restack=restack)
-    ctx.post(pull, replies.started(decision, request, ctx.handle), record)
+    started = Record(
+        kind="request",
+        command=issued.key,
+        to=issued.by,
+        pins=dict(pins),
+        waived=waived,
+        restack=restack,
+        ready_at=_ready_at(ctx, request, decision),
+    )
+    ctx.post(pull, replies.started(decision, request, ctx.handle), started)
     log.info("#%d: merge started", pull.number)
+
+
+def record_readiness(ctx: Writer, request: Request, decision: Decision) -> None:
+    """Starts or stops the clock of a recorded `merge -w`. GitHub does not say when a conversation was resolved."""
+    ready_at = _ready_at(ctx, request, decision)
+    if ready_at == request.ready_at:
+        return
+    pull = ctx.pull(decision.pull.number)
+    for comment, started in record.records(pull, "request"):
+        if started.command == request.issued.key:
+            text = body(record.text_of(comment.body).strip(), started.model_copy(update={"ready_at": ready_at}))
+            ctx.send(writes.edit(pull, comment, text))
+
+
+def _ready_at(ctx: Reader, request: Request, decision: Decision) -> datetime | None:
+    return (request.ready_at or ctx.now()) if request.options.when_ready and not decision.awaits_people else None
 
 
 def refuse(ctx: Writer, request: Request, pull: Pull, blockers: Sequence[Blocker], is_from_gate: bool = False) -> None:
     earlier = ctx.request_on(pull)
     standing = earlier.issued if earlier and not request.recorded_at else None
     failure = Failure(head=pull.head, is_from_gate=is_from_gate)
-    conclude(ctx, request, pull, replies.failed(blockers, request.issued, ctx.handle, standing), failure=failure)
+    text = replies.failed(blockers, request.issued, ctx.handle, standing)
+    if _waiting_would_do(request, blockers):
+        text += f"\n\n{commands.offer_to_wait(request.options, ctx.handle)}"
+    conclude(ctx, request, pull, text, failure=failure)
     log.info("#%d: merge refused: %s", pull.number, " ".join(blocker.reason for blocker in blockers))
 
 
+def _waiting_would_do(request: Request, blockers: Sequence[Blocker]) -> bool:
+    if request.is_unasked or request.options.force is not None:
+        return False
+    return all(blocker.is_up_to_people for blocker in blockers if blocker.effect is Effect.REFUSE)
+
+
 def stop(ctx: Writer, request: Request, pull: Pull, why: Ended) -> None:
+    if request.is_unasked:  # its author's next push is no failure, and may land unasked too
+        why = replace(why, on_purpose=True)
     failure = None if why.on_purpose else Failure(head=pull.head)
     conclude(ctx, request, pull, replies.ended(why, ctx.handle), why.pins, failure)
     log.info("#%d: request ended: %s", pull.number, why.reason)
@@ -70,7 +110,7 @@ def conclude(
 ) -> None:
     """The reply goes first: while the label is on, the next run comes back to finish."""
     key = request.issued.key
-    record = Record(
+    end = Record(
         kind="end",
         command=key,
         words=request.issued.words,
@@ -79,7 +119,7 @@ def conclude(
         pins=dict(pins),
         failure=failure,
     )
-    ctx.post(pull, text, record)
+    ctx.post(pull, text, end)
     if request.recorded_at:
         ctx.report.ended(pull.number)
         drop_label(ctx, pull)

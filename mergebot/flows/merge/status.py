@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from mergebot.core import progress, record
+from mergebot.core import progress, readiness, record
 from mergebot.core.commands.grammar import Status
 from mergebot.core.decision import Decision, Effect, Outcome, Verdict
 from mergebot.core.model import Pull
@@ -80,13 +80,16 @@ def _record(ctx: Writer, decision: Decision, request: Request | None) -> Record:
 
 
 def _hold(ctx: Writer, decision: Decision, request: Request) -> Hold | None:
-    """Gives None if anything but the end of a run or of a freeze, or a step of the queue, may let the request go on."""
+    """Gives None if anything but the end of a run or of a freeze, a step of the queue or a person may let it go on."""
     is_frozen = any(blocker.effect is Effect.HOLD for blocker in decision.blockers)
-    is_held = is_frozen or progress.awaited_in(decision) or progress.baselines_of(decision)
+    is_held = is_frozen or decision.awaits_people or progress.awaited_in(decision) or progress.baselines_of(decision)
     mark = ctx.report.queue_marks.get(decision.pull.number)
-    has_work = (decision.queued and mark is None) or any(each.retry and each.run.is_over for each in decision.jobs)
+    is_for_the_queue = decision.queued and mark is None and not decision.awaits_people
+    has_work = is_for_the_queue or any(each.retry and each.run.is_over for each in decision.jobs)
     waits = {Outcome.WAIT: is_held, Outcome.LAND: decision.queued}.get(decision.outcome)
     if has_work or not waits:
         return None
-    until = request.issued.at + ctx.settings.checks.patience
-    return Hold(request=request.issued.key, until=until, policy=policy_digest(ctx), queue=mark)
+    pulls = decision.stack.pulls if decision.stack else []
+    people = readiness.digest(map(readiness.of, pulls)) if decision.awaits_people else None
+    until = request.deadline(ctx.settings)
+    return Hold(request=request.issued.key, until=until, policy=policy_digest(ctx), queue=mark, people=people)

@@ -133,7 +133,9 @@ def _in_order(ctx: Reader, entries: Sequence[QueueEntry], chains: Iterable[Seque
     commits = {commit.sha: commit for chain in chains for commit in chain}
     seen = dict.fromkeys(pull for each in commits.values() for pull in message.resolved_pulls(each.message, ctx.repo))
     places = {pull: place for place, pull in enumerate(seen)}
-    ready = [entry for entry in entries if entry.passes_gate or entry.number in places]
+    # A person may take days, and everyone behind would wait too.
+    keeping = {entry.number for entry in entries if entry.number in places and not entry.decision.awaits_people}
+    ready = [entry for entry in entries if entry.passes_gate or entry.number in keeping]
     return sorted(
         ready,
         key=lambda each: (places.get(each.number, len(places)), each.request.issued.at, each.request.issued.comment.id),

@@ -11,7 +11,7 @@ from mergebot.core.request import Request, commands_on, needs_candidate
 from mergebot.flows.context import Reader
 from mergebot.flows.evaluate import read_ahead
 from mergebot.flows.evaluate.decide import evaluate
-from mergebot.flows.merge import lifecycle
+from mergebot.flows.merge import lifecycle, unasked
 from mergebot.flows.queue import candidates, replies, results
 from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
 from mergebot.flows.queue.plan import CandidateState
@@ -24,6 +24,8 @@ def concerns_queue(ctx: Reader, thread: Thread | None) -> bool:
     if thread is None:
         return False
     if ctx.settings.queue.always and thread.has_label(ctx.settings.labels.merging):
+        return True
+    if ctx.settings.queue.always and isinstance(thread, Pull) and unasked.applies_to(ctx, thread):
         return True
     commands = (issued.command for issued in commands_on(thread, ctx.settings, ctx.me))
     return any(isinstance(command, Merge) and needs_candidate(command, ctx.settings) for command in commands)

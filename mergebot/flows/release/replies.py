@@ -30,7 +30,8 @@ def pick_conflicts(
 
 def _why(command: CherryPick) -> str:
     fixes = command.fixes and link(code(command.fixes), command.fixes)
-    return f"Class: `{command.classification}`.{f' Issue: {fixes}' if fixes else ''}"
+    parts = [command.classification and f"Class: `{command.classification}`.", fixes and f"Issue: {fixes}"]
+    return " ".join(filter(None, parts))
 
 
 def pick_description(
@@ -38,7 +39,8 @@ def pick_description(
 ) -> tuple[str, str]:
     numbers = pulls(landed_change.pull.number for landed_change in taken)
     intro = f"Takes {numbers} to {code(command.onto)}, as {code(issued.by)} asked in {issued.comment.url}"
-    return f"[{command.onto}] {original.title}", f"{intro}\n\n{_why(command)}\n\n{provenance.source_lines(taken)}"
+    paragraphs = filter(None, [intro, _why(command), provenance.source_lines(taken)])
+    return f"[{command.onto}] {original.title}", "\n\n".join(paragraphs)
 
 
 def picked(pick: Pull, is_new: bool, tracking: str) -> str:
@@ -49,7 +51,8 @@ def picked(pick: Pull, is_new: bool, tracking: str) -> str:
 
 
 def tracked(original: Pull, pick: Pull, command: CherryPick) -> str:
-    return f"#{pick.number} takes #{original.number} {code(original.title)} to {code(command.onto)}. {_why(command)}"
+    takes = f"#{pick.number} takes #{original.number} {code(original.title)} to {code(command.onto)}."
+    return f"{takes} {_why(command)}".rstrip()
 
 
 def tracked_on(number: int) -> str:

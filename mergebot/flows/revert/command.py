@@ -3,14 +3,15 @@
 import itertools
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from mergebot.core import provenance
 from mergebot.core.commands.grammar import Revert
-from mergebot.core.model import Pull, Role
+from mergebot.core.model import Pull, ReviewState, Role
 from mergebot.core.provenance import Cause, LandedCommits
 from mergebot.core.record import Record
-from mergebot.core.request import IssuedCommand, find_command, is_answered
+from mergebot.core.request import IssuedCommand, find_command, is_answered, same_person
 from mergebot.core.stack import Landing
 from mergebot.errors import Unavailable
 from mergebot.flows.commits import signing
@@ -19,6 +20,7 @@ from mergebot.flows.context import Reader, Writer
 from mergebot.flows.revert import cleanup, dependants, replies
 from mergebot.flows.stacks import landed_commits
 from mergebot.flows.stacks.landed_commits import CommandFailed, Trunk
+from mergebot.gate import approvals
 from mergebot.git import build, history, ledger, push
 from mergebot.github import activity, branches
 from mergebot.github.activity import Logged
@@ -53,8 +55,16 @@ def _still_asked(ctx: Reader, issued: IssuedCommand) -> bool:
 
 
 def _check_role(ctx: Reader, issued: IssuedCommand, trunk: str, top_first: Sequence[LandedCommits]) -> None:
-    if ctx.role(issued.by) < Role.MAINTAIN and protection_of(ctx, trunk).requires_review:
-        raise CommandFailed(replies.needs_maintainer(trunk))
+    others = [landed.pull.number for landed in top_first if not _wrote_or_approved(issued.by, landed)]
+    if others and ctx.role(issued.by) < Role.MAINTAIN and protection_of(ctx, trunk).requires_review:
+        raise CommandFailed(replies.needs_maintainer(trunk, others))
+
+
+def _wrote_or_approved(login: str, landed: LandedCommits) -> bool:
+    """An approval from after the landing does not count, or any writer could give one to gain the right."""
+    earlier = tuple(review for review in landed.pull.reviews if review.at <= landed.landing.commit.committed_at)
+    given = approvals.standing(replace(landed.pull, reviews=earlier), ReviewState.APPROVED)
+    return any(same_person(login, person) for person in (landed.pull.author, *(review.author for review in given)))
 
 
 def attempt(

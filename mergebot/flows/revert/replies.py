@@ -26,8 +26,11 @@ def too_old(number: int, most: int) -> str:
     )
 
 
-def needs_maintainer(trunk: str) -> str:
-    return f"{code(trunk)} requires review, and a revert skips that, so it needs the maintain role. Ask a maintainer."
+def needs_maintainer(trunk: str, numbers: Sequence[int]) -> str:
+    return (
+        f"{code(trunk)} requires review, and a revert skips that. You neither wrote nor approved {pulls(numbers)}, "
+        "so it needs the maintain role. Ask a maintainer, or a writer who wrote or approved all that it undoes."
+    )
 
 
 def locked(trunk: str) -> str:

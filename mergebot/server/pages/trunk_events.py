@@ -9,7 +9,9 @@ from mergebot.core.model import Repo
 from mergebot.core.stack import Commit
 from mergebot.git import ledger
 
-_DEED = re.compile(r"^(Forced by|Failures waived by|Reverted by): https?://[^/\s]+/(\S+)(?: in \S+)? \((.*)\)$", re.M)
+_DEED = re.compile(
+    r"^(Forced by|Failures waived by|Reverted by): https?://[^/\s]+/(\S+)(?: in \S+)?(?: \((.*)\))?$", re.M
+)
 _WAIVED = re.compile(rf"^{message.WAIVED} (.*)$", re.M)
 
 
@@ -49,7 +51,7 @@ def deeds_of(commit: Commit) -> list[Override]:
     text, deeds = commit.message, []
     for what, who, why in _DEED.findall(text):
         if provenance.asked_in(text):
-            why = f"{provenance.reason(text)} ({why})"
+            why = f"{provenance.reason(text)} ({why})" if why else provenance.reason(text)
         elif what == "Failures waived by" and (jobs := _WAIVED.search(text)):
             why = jobs[1]
         deeds.append(Override(what, who, why))
