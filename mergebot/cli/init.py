@@ -119,12 +119,13 @@ def init(
         left.append("Create the labels:\nmergebot init --labels" + " --server" * server)
     named = where or Repo("OWNER", "REPO", host)
     if files.is_trial and not server:
-        left += [*plan.publication(writer.paths, trunk), plan.requiring_the_check(named, trunk)]
+        left += [plan.publication(writer.paths, trunk), plan.CHECKING, plan.requiring_the_check(named, trunk)]
     elif trial:
         left += ["The bot's workflow needs an App. For one that does not:\nmergebot init --trial --replace workflow"]
     else:
-        left += [*plan.installation(named, trunk, server, saved), *plan.publication(writer.paths, trunk)]
-    _print_steps([*left, *[plan.leaving_the_trial(named)] * leaves_trial])
+        left += [*plan.installation(named, trunk, server, saved), plan.publication(writer.paths, trunk)]
+        left += [*[plan.leaving_the_trial(named)] * leaves_trial, plan.CHECKING]
+    _print_steps(left)
     if failure:
         raise MergebotError(f"The files are in place, but the labels are not. {failure}")
 
@@ -151,7 +152,8 @@ def _write_settings(
     for line in [*learning.summary(suggested), *habits.left_out]:
         print(f"  {line}")
     if not seen:
-        print(f"  The labels and checks on GitHub were not read. {unseen} Then add `--replace settings`.")
+        print(f"  The labels and checks on GitHub were not read. {unseen}")
+        print("  To learn from those too, run this again with `--replace settings` once they can be.")
     return suggested
 
 

@@ -22,6 +22,7 @@ from mergebot.setup.files import Files
 from mergebot.setup.findings import Level
 from mergebot.setup.keys import Saved
 
+CHECKING = "Check it all:\nmergebot doctor"
 _CODE_SCANNING = "CodeQL"  # the name of its default set-up, which runs for pull requests and has no file
 
 
@@ -175,7 +176,6 @@ def leaving_the_trial(repo: Repo) -> str:
     )
 
 
-def publication(paths: Sequence[str], trunk: str) -> Iterator[str]:
+def publication(paths: Sequence[str], trunk: str) -> str:
     add = f"\ngit add {shlex.join(paths)} && git commit -m 'Set up mergebot'" if paths else ""
-    yield f"Commit the files, and get them onto {code(trunk)}{':' if paths else '.'}{add}"
-    yield "Check it all:\nmergebot doctor"
+    return f"Commit the files, and get them onto {code(trunk)}{':' if paths else '.'}{add}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mergebot.core.config import settings
+from mergebot.core.config import settings, yamlfile
 from mergebot.core.config.settings import Settings
 from mergebot.core.text import codes, one_line
 from mergebot.errors import MergebotError
@@ -107,6 +107,8 @@ def switch(old: str, trial: bool, release_notes: bool | None, ciflow: Sequence[s
             wanted["ciflow", "labels"] = list(ciflow)
     if release_notes is not None:
         wanted["release_notes", "required"] = release_notes
+    if wanted and yamlfile.parse(settings.PATH, yaml_edits.readable(old))[0] is None:  # edits start from a key
+        old += "\n" * (bool(old) and not old.endswith("\n")) + f"{next(iter(wanted))[0]}:\n"
     new = yaml_edits.apply(old, [TextEdit(keys, value) for keys, value in wanted.items()])
     if new is None:
         keys = codes(f"{'.'.join(keys)}: {str(value).lower()}" for keys, value in wanted.items())

@@ -129,6 +129,9 @@ class _Source:
         """Puts it first, where it parts no other key from its comment. A section of the file goes last."""
         if parent is None and isinstance(mapping, yaml.MappingNode) and _is_block(mapping):
             return self._lines_after(len(self._text.rstrip()), mapping.start_mark.column, self._block(key, value))
+        if parent is not None and not self._written(mapping):  # a section with nothing in it
+            column = parent.start_mark.column + self._step
+            return self._lines_after(parent.end_mark.index, column, self._block(key, value))
         if parent is None or not isinstance(mapping, yaml.MappingNode):
             raise _NoPlace
         if _is_block(mapping):

@@ -355,6 +355,9 @@ def test_going_to_a_trial_and_back_changes_only_their_keys(init):
     assert "make the App its source" in init("--full").out and "environment: mergebot" in OWN.read_text()
     gained = "trunk:\r\n  on_break: report\r\nciflow:\r\n  labels: [ciflow/slow]\r\n"
     assert SETTINGS.read_bytes().decode() == trial.replace("none", "auto") + gained
+    for bare in ("", "# later", "checks:\nlanding: # later\n", "{queue: {batch: 2}, landing: {}, checks: {}}"):
+        SETTINGS.write_text(bare)
+        assert init("--trial").code == 0 and (written().landing.method, written().checks.publish) == ("none", True)
     SETTINGS.write_text("checks: {retrys: 3}")
     assert "retrys" in init("--trial").err and SETTINGS.read_text() == "checks: {retrys: 3}"
 
