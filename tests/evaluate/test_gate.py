@@ -18,6 +18,7 @@ def test_one_refusal_gives_every_reason(world):
         "## Merge failed\n\n"
         "- #1: It needs a label that starts with `release notes:`. Add one or, if users will not notice the change,"
         ' comment `@mergebot label "topic: not user facing"` there. (`release_notes.required`)\n'
+        "  - The repository has `release notes: core`, `release notes: docs`.\n"
         "- #2: It needs 1 approval from a writer other than its author, and has 0. Ask for a review."
         " (`approvals.count`)\n"
         "- #2: `bob` requested changes. Get their approval, or have the review dismissed.\n"
