@@ -42,6 +42,7 @@ class CommitPattern:
 @dataclass(frozen=True, kw_only=True)
 class Protection:
     checks: tuple[RequiredCheck, ...] = ()
+    needs_published_check: bool = False  # the bot's own, which `checks` then leaves out
     up_to_date: bool = False  # the checks must have run on top of the branch's tip
     pull_request_rule: bool = False  # a ruleset asks for pull requests
     approvals: int = 0

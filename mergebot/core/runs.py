@@ -22,7 +22,10 @@ class BotIdentity:
         return path in (self.workflow, RELAY_WORKFLOW)
 
     def made(self, run: Run) -> bool:
-        return self.is_workflow(run.path) if run.workflow else f"{run.app}[bot]" == self.login
+        """Every workflow's token is the same App, so that App's checks are not the bot's for that alone."""
+        if run.workflow:
+            return self.is_workflow(run.path)
+        return f"{run.app}[bot]" == self.login and run.app != "github-actions"
 
 
 def current(runs: Iterable[Run], own: BotIdentity) -> tuple[Run, ...]:

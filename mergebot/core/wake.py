@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mergebot.core import freezes, record
+from mergebot.core import freezes, published, record
 from mergebot.core.relay import RELAY_WORKFLOW, relayed_pull
 
 DISABLED_LABEL, UNSTABLE_LABEL = "skipped", "unstable"
@@ -65,8 +65,13 @@ def _wake(name: str, payload: Mapping[str, Any]) -> Wake:
     if name == "status":
         tips = [each["name"] for each in payload.get("branches", ()) if each["commit"]["sha"] == payload["sha"]]
         return Wake(heads=frozenset((str(payload["sha"]), str(branch)) for branch in tips or [""]))
+    if name == "merge_group":
+        group = payload[name]
+        return Wake(heads=frozenset([(str(group["head_sha"]), group["head_ref"].removeprefix("refs/heads/"))]))
     if name in ("workflow_run", "check_suite", "check_run"):
         run = payload[name]
+        if published.is_published(run.get("name"), run.get("external_id")) and payload["action"] != "rerequested":
+            return Wake()
         if run.get("path") == RELAY_WORKFLOW and (number := relayed_pull(run["display_title"])):
             return Wake(threads=frozenset([number]))
         branch = (run.get("check_suite") or run).get("head_branch")

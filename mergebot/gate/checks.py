@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import assert_never
 
+from mergebot.core import published
 from mergebot.core.config.settings import Checks
 from mergebot.core.decision import Blocker, Effect, JobEffect, JobVerdict, Verdict, alike
 from mergebot.core.model import Run, State
@@ -47,6 +48,7 @@ def absent(
     pull: int, runs: Sequence[Run], jobs: Sequence[JobVerdict], required: Sequence[str], needs_a_check: bool
 ) -> Iterator[Blocker]:
     every = [job for run in runs for job in run.jobs]
+    required = [glob for glob in required if glob != published.NAME]  # that check waits for this rule
     if missing := [glob for glob in required if not any(listed(job, [glob]) for job in every)]:
         remedy = "If none is coming, start CI or correct the setting."
         yield Blocker(pull, f"No job matches {codes(missing)} yet.", remedy, "checks.required", Effect.WAIT)

@@ -13,13 +13,17 @@ from mergebot.gate.expected import ExpectedCi
 from mergebot.gate.snapshot import Snapshot
 
 
+def waiting_for(paths: list[str]) -> str:
+    return f"Waiting for a run of {codes(paths, 5)}."
+
+
 @registry.rule(unless_forced=True)
 def nothing_is_absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     number, settings = change.pull.number, snapshot.settings.checks
     ci = snapshot.ci[number]
     if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:
         remedy = f"If none is coming: {stale.how_to_test_again(change, snapshot)}"
-        yield Blocker(number, f"Waiting for a run of {codes(absent, 5)}.", remedy, "checks.ignored", Effect.WAIT)
+        yield Blocker(number, waiting_for(absent), remedy, "checks.ignored", Effect.WAIT)
     if ci.filtered_out():  # their jobs cannot report here: the next rule refuses that, unless a candidate runs them
         return
     needs_a_check = not absent and not ci.is_left_out_by_paths()

@@ -35,8 +35,16 @@ _check_version = functools.cache(version)
 class Clone(Fetcher):
     """One run's view of a repository: what is fetched, and the commands that work on it. Close it after the run."""
 
-    def __init__(self, path: Path, url: str, token: Callable[[], str], ca_bundle: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        url: str,
+        token: Callable[[], str],
+        ca_bundle: str | None = None,
+        may_push: Callable[[], bool] = lambda: True,
+    ) -> None:
         _check_version()
+        self.may_push = may_push
         super().__init__(path, url, token, ca_bundle)
         self._memo: dict[tuple[int, str | None, tuple[str, ...]], str] = {}
         self._caches: dict[type, object] = {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from subprocess import CompletedProcess
 
+from mergebot.core.published import ADVICE_ONLY
 from mergebot.core.text import one_line
 from mergebot.errors import MergebotError
 from mergebot.git import history
@@ -27,7 +28,7 @@ class Moved(MergebotError):
 
 
 class PushRejected(MergebotError):
-    """GitHub refused the push. The text is its own words."""
+    """GitHub refused the push, and the text is its own words; or the settings forbid every push."""
 
     @property
     def lacks_access(self) -> bool:
@@ -42,7 +43,7 @@ class _Prepared(list[Process]):
 def prepare(clone: Clone) -> None:
     """Connects in the background, so that the next `advance` takes one request and not two. It changes nothing."""
     with clone.lock:
-        if not (prepared := clone.cache(_Prepared)):
+        if clone.may_push() and not (prepared := clone.cache(_Prepared)):
             prepared.append(clone.connect())
 
 
@@ -55,7 +56,7 @@ def advance(clone: Clone, branch: str, old: str, new: str) -> None:
         prepared = clone.cache(_Prepared)
         connection = prepared.pop() if prepared else None
     # Its list of refs may be older than `old`, or may never have come.
-    if connection and (_listed(connection) or {}).get(moves[0].ref) == old:
+    if connection and clone.may_push() and (_listed(connection) or {}).get(moves[0].ref) == old:
         _check(clone, moves, clone.send(connection, _commands(moves)))
     else:
         push(clone, moves)
@@ -63,6 +64,8 @@ def advance(clone: Clone, branch: str, old: str, new: str) -> None:
 
 def push(clone: Clone, moves: Sequence[Move]) -> None:
     """All or nothing. Raises Moved, PushRejected, or GitError, after which it may or may not have happened."""
+    if not clone.may_push():
+        raise PushRejected(ADVICE_ONLY)
     connection = clone.connect()
     listed = _listed(connection)
     if listed is None:

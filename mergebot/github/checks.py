@@ -6,12 +6,13 @@ from datetime import datetime
 from urllib.parse import quote
 
 from mergebot.core.model import Job, Pull, Run, State, Suite
+from mergebot.core.published import is_published
 from mergebot.errors import ApiRefused, Unavailable
 from mergebot.github.api import Api, Connection, moment
 from mergebot.github.client import Json
 from mergebot.github.suites import state_of
 
-_JOB = "id databaseId name status conclusion startedAt completedAt url title summary text"
+_JOB = "id databaseId name externalId status conclusion startedAt completedAt url title summary text"
 _JOBS = Connection("checkRuns", _JOB, "filterBy: {checkType: LATEST}")
 _ALL_JOBS = Connection("checkRuns", _JOB, "filterBy: {checkType: ALL}")
 # Jobs are slow to read, and how many a run has shows only once some runs have been read.
@@ -31,20 +32,25 @@ def runs_of(api: Api, suites: Sequence[Suite]) -> list[Run]:
 
 
 def of_all_attempts(api: Api, suites: Sequence[Suite]) -> dict[Suite, list[Job]]:
-    return dict(zip(suites, _jobs(api, suites, _ALL_JOBS), strict=True))
+    listed = zip(suites, _check_runs(api, suites, _ALL_JOBS), strict=True)
+    return {suite: _jobs(suite, nodes) for suite, nodes in listed}
 
 
 def _read(api: Api, suites: Sequence[Suite]) -> list[Run]:
-    return [_run(api, suite, jobs) for suite, jobs in zip(suites, _jobs(api, suites, _JOBS), strict=True)]
+    return [_run(api, suite, nodes) for suite, nodes in zip(suites, _check_runs(api, suites, _JOBS), strict=True)]
 
 
-def _jobs(api: Api, suites: Sequence[Suite], which: Connection) -> list[list[Job]]:
+def _check_runs(api: Api, suites: Sequence[Suite], which: Connection) -> list[list[Json]]:
     ids = [str(suite.node_id) for suite in suites]
     nodes = api.nodes(ids, f"... on CheckSuite {{ id {which} }}", tolerate=["NOT_FOUND"])
     if None in nodes:
         raise Unavailable("A run was deleted while I was reading it.")
-    listed = zip(suites, api.all_of_each(nodes, "CheckSuite", which), strict=True)
-    return [[_job(node, suite.outline.workflow) for node in jobs] for suite, jobs in listed]
+    return api.all_of_each(nodes, "CheckSuite", which)
+
+
+def _jobs(suite: Suite, nodes: Sequence[Json]) -> list[Job]:
+    """Leaves out the published check. GitHub files one made with a workflow's token under any run of the commit."""
+    return [_job(node, suite.outline.workflow) for node in nodes if not is_published(node["name"], node["externalId"])]
 
 
 @dataclass(frozen=True)
@@ -114,8 +120,13 @@ def _moment(text: str | None) -> datetime | None:
     return moment(text) if text else None
 
 
-def _run(api: Api, suite: Suite, jobs: Sequence[Job]) -> Run:
-    run = replace(suite.outline, jobs=tuple(jobs))
+def _run(api: Api, suite: Suite, nodes: Sequence[Json]) -> Run:
+    run = replace(suite.outline, jobs=tuple(_jobs(suite, nodes)))
+    own = {state_of(node) for node in nodes if is_published(node["name"], node["externalId"])} - {State.PASSED}
+    if run.workflow and run.state in own and all(job.state is not run.state for job in run.jobs):
+        # The published check may be all that gives the suite its state, so ask the workflow's run.
+        told = api.client.rest("GET", f"{api.path}/actions/runs/{run.id}")
+        run = replace(run, state=state_of({key: (told[key] or "").upper() for key in ("status", "conclusion")}))
     if run.workflow and not suite.knows_attempt and any(job.state in _MAY_BE_RERUN for job in run.jobs):
         return replace(run, attempt=api.client.rest("GET", f"{api.path}/actions/runs/{run.id}")["run_attempt"])
     return run

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from mergebot.core.decision import Blocker
 from mergebot.core.model import Pull, Repo, is_bot
+from mergebot.core.published import ADVICE_ONLY
 from mergebot.core.text import code, codes, link, pulls
 
 _JOB_CAUSES = 6  # shown in one list, so that a refusal fits a screen
@@ -54,7 +55,13 @@ def github_said(error: str) -> str:
     return code(error, 1000)
 
 
+def advice_only() -> str:
+    return f"{ADVICE_ONLY} Use GitHub's own buttons, or git. A maintainer can change that in `.github/mergebot.yml`."
+
+
 def rejected(branch: str, words: str) -> str:
+    if words == ADVICE_ONLY:
+        return words
     return (
         f"GitHub would not take the push to {code(branch)}: {code(words, 1500)} "
         "If that is a rule, the App needs to be on its bypass list."

@@ -1,11 +1,11 @@
 """Check suites, workflow runs, their jobs, and commit statuses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mergebot.sandbox import payloads
-from mergebot.sandbox.model import Account, Job, Refusal, Repo, Status, Suite, iso
+from mergebot.sandbox.model import Account, Job, Json, Refusal, Repo, Status, Suite, iso
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,36 @@ def report(suite: Suite, results: Mapping[str, Result]) -> None:
             suite.jobs.append(job)
         job.conclusion, job.log, job.completed_at = result.conclusion, result.log, now if result.conclusion else None
         jobs.append(job)
-    suite.updated_at = now
+    _announce_jobs(suite, jobs)
+    if suite.conclusion:
+        _announce_suite(suite, "completed")
+
+
+def _announce_jobs(suite: Suite, jobs: Sequence[Job]) -> None:
+    hub = suite.repo.hub
+    suite.updated_at = hub.clock.now()
     whole = payloads.suite(suite)
     for job in jobs:
         run = payloads.job(job) | {"app": whole["app"], "check_suite": whole, "pull_requests": whole["pull_requests"]}
         action = "completed" if job.conclusion else "created"
         hub.emit("check_run", suite.repo, suite.app.bot, action=action, check_run=run)
-    if suite.conclusion:
-        _announce_suite(suite, "completed")
+
+
+def add_check(repo: Repo, sha: str, app: str, name: str) -> Job:
+    """A check run made through the API joins the App's first suite on the commit, even if that is a workflow's."""
+    suites = [suite for suite in repo.suites.get(sha, ()) if suite.app.slug == app]
+    suite = suites[0] if suites else start_suite(repo, sha, None, "push", app, None)
+    suite.jobs.append(repo.hub.keep(Job(suite, name, suite.attempt, repo.hub.clock.now())))
+    return suite.jobs[-1]
+
+
+def update_check(job: Job, given: Json) -> None:
+    job.external_id, job.output = given.get("external_id", job.external_id), given.get("output", job.output)
+    if given.get("conclusion"):
+        job.conclusion, job.completed_at = given["conclusion"], job.suite.repo.hub.clock.now()
+    _announce_jobs(job.suite, [job])
+    if job.suite.conclusion and not job.suite.workflow:
+        _announce_suite(job.suite, "completed")
 
 
 def rerun(suite: Suite, only: Job | None = None, whole: bool = False) -> None:
@@ -67,6 +89,7 @@ def rerun(suite: Suite, only: Job | None = None, whole: bool = False) -> None:
     if only and only not in suite.latest:
         raise Refusal(403, "Only jobs from the current attempt can be re-run")
     failed = [job for job in suite.latest if whole or job.conclusion in ("failure", "cancelled", "timed_out")]
+    failed = [job for job in failed if not job.external_id]
     jobs = [only] if only else failed
     if not jobs:
         raise Refusal(403, "This workflow run cannot be retried")

@@ -240,6 +240,8 @@ class Job(Node):
     log: str | bytes | None = field(default=None, repr=False)  # None has expired; outside Actions, the output text
     steps: dict[str, str] = field(default_factory=dict)  # name: conclusion
     annotations: list[tuple[str, str]] = field(default_factory=list)  # the path and message of each failure
+    external_id: str | None = None  # set on a check that came through the API
+    output: dict[str, str] = field(default_factory=dict)  # its title and summary
 
     @property
     def status(self) -> str:
@@ -276,7 +278,7 @@ class Suite(Node):
 
     @property
     def conclusion(self) -> str | None:
-        results = {job.conclusion for job in self.latest}
+        results = {job.conclusion for job in self.latest if not (self.workflow and job.external_id)}
         if self.stopped or not results or None in results or self.more_to_come:
             return self.stopped
         if results & {"failure", "timed_out"}:

@@ -213,6 +213,7 @@ def run(it: Suite) -> Json:
 def job(it: Job) -> Json:
     return _ids(it) | {
         "name": it.name,
+        "external_id": it.external_id,
         "head_sha": it.suite.sha,
         "status": it.status,
         "conclusion": it.conclusion,

@@ -333,6 +333,28 @@ def _merge(call: Call, number: str) -> Json:
     return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
 
 
+def _may_write_checks(call: Call) -> None:
+    if not call.viewer.installation or call.hub.app.permissions.get("checks") != "write":
+        raise Refusal(403, "Resource not accessible by integration")
+
+
+@route("POST", "~/check-runs")
+def _create_check(call: Call) -> Json:
+    _may_write_checks(call)
+    given = call.request.json
+    job = checks.add_check(call.repo, given["head_sha"], call.hub.app.slug, given["name"])
+    checks.update_check(job, given)
+    return payloads.job(job)
+
+
+@route("PATCH", "~/check-runs/{n}")
+def _update_check(call: Call, id: str) -> Json:
+    _may_write_checks(call)
+    job = call.hub.find(Job, id)
+    checks.update_check(job, call.request.json)
+    return payloads.job(job)
+
+
 @route("GET", "~/actions/runs")
 def _runs(call: Call) -> Reply:
     by = call.filters("branch", "event", "status", "head_sha", "created", "exclude_pull_requests")

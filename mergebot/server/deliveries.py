@@ -64,7 +64,7 @@ def read(id_: str, event: str, payload: Any) -> Delivery | None:
         if not wake and not changes_access:
             return None
         repo = _repo(payload["repository"]) if wake or "repository" in payload else None
-        check = _check_event(event, payload, min(wake.heads)[0]) if wake.heads else None
+        check = _check_event(event, payload, min(wake.heads)[0]) if wake.heads and event != "merge_group" else None
         is_new = event == "pull_request" and payload["action"] in ("opened", "reopened", "synchronize") and wake.threads
         new_head = _short_ascii(payload["pull_request"]["head"]["sha"]) if is_new else None
         return Delivery(id_, installation, repo, wake, check, changes_access, _is_plain(event, payload), new_head)
@@ -75,6 +75,8 @@ def read(id_: str, event: str, payload: Any) -> Delivery | None:
 def _is_plain(event: str, payload: Any) -> bool:
     if event == "pull_request_review":
         return payload["action"] == "submitted" and "@" not in (payload["review"].get("body") or "")
+    if event == "pull_request" and "base" in (payload.get("changes") or ()):  # its results are then stale
+        return False
     return event in ("pull_request", "pull_request_review_thread")
 
 

@@ -24,8 +24,9 @@ class WaitingStack:
 class Outlook:
     default_branch: str
     other_trunks: tuple[str, ...]  # globs
-    follows_trunk: bool  # it has a stable branch, or looks for culprits
+    follows_trunk: bool  # it has a stable branch, looks for culprits, or publishes a check
     waiting: Mapping[int, WaitingStack] = dataclasses.field(default_factory=dict)  # by the commanded pull request
+    publishes: bool = False
 
     def is_trunk(self, branch: str) -> bool:
         return branch == self.default_branch or any(fnmatch.fnmatchcase(branch, glob) for glob in self.other_trunks)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from mergebot.core.published import MERGE_GROUPS
 from mergebot.core.wake import Wake
 from mergebot.core.workflows.candidates import PREFIX as QUEUE_BRANCHES
 from mergebot.server.deliveries import CheckEvent, Delivery, Progress
@@ -37,7 +38,7 @@ class Relevance:
             yield from self._of_pulls(now, check, pulls, known)
             if is_on_trunk(delivery, known):
                 yield from self._of_trunk(now, check, wake, known)
-            elif not pulls or any(branch.startswith(QUEUE_BRANCHES) for _, branch in wake.heads):
+            elif not pulls or any(branch.startswith((QUEUE_BRANCHES, MERGE_GROUPS)) for _, branch in wake.heads):
                 yield Call(wake, self._pace.due(now, check))
 
     def _of_pulls(self, now: float, check: CheckEvent, pulls: Sequence[Standing], known: Outlook) -> Iterator[Call]:
@@ -45,7 +46,9 @@ class Relevance:
         is_first = not self._pace.has_failed(check.head)
         for pull in pulls:
             wake, is_awaited = Wake(threads=frozenset([pull.number])), bool(known.requests_on([pull.number]))
-            if not pull.was_running:  # nothing shows whether this is the last
+            if not pull.was_running and known.publishes:  # its check may be a success that this takes back
+                yield Call(wake, min(self._pace.due(now, check), now + UNHURRIED_WAIT))
+            elif not pull.was_running:  # nothing shows whether this is the last
                 yield Call(wake, self._pace.due(now, check), is_awaited)
             elif not pull.is_running:
                 # A run ends a moment after its last job, and its own event then brings the time forward.

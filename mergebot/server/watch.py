@@ -48,8 +48,9 @@ class Watch:
             number: WaitingStack(pulls, any(seen[pull].checks for pull in pulls if pull in seen))
             for number, pulls in _waiting(ctx).items()
         }
-        follows_trunk = bool(ctx.settings.stable_branch) or ctx.settings.trunk.on_break != "ignore"
-        new = Outlook(ctx.overview.default_branch, tuple(ctx.settings.branches), follows_trunk, waiting)
+        publishes = ctx.settings.checks.publish
+        follows_trunk = publishes or bool(ctx.settings.stable_branch) or ctx.settings.trunk.on_break != "ignore"
+        new = Outlook(ctx.overview.default_branch, tuple(ctx.settings.branches), follows_trunk, waiting, publishes)
         with self._engine.begin() as db:
             # Intake takes this lock too. SQLite takes its own only for a write.
             db.execute(repos.update().where(repos.c.subject == subject).values(heard_at=repos.c.heard_at))

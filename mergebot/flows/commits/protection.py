@@ -1,5 +1,8 @@
 """A branch's protection. The bot pushes past it, so every flow that writes to a trunk must ask here first."""
 
+from dataclasses import replace
+
+from mergebot.core import published
 from mergebot.core.decision import Blocker
 from mergebot.core.protection import Protection
 from mergebot.core.text import code
@@ -15,7 +18,11 @@ def protection_of(ctx: Reader, branch: str) -> Protection:
         found = shown.protection
         if shown.classic_unknown and not ctx.api.observer:
             found |= Protection(unreadable=protection.has_classic(ctx.api, branch))
-        return found | protection.not_shown(ctx.api, branch, shown)
+        found |= protection.not_shown(ctx.api, branch, shown)
+        others = tuple(check for check in found.checks if check.name.casefold() != published.NAME)
+        if ctx.settings.checks.publish and others != found.checks:
+            return replace(found, checks=others, needs_published_check=True)
+        return found
 
     return ctx.remember(("protection", branch), read)
 

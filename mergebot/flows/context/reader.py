@@ -134,7 +134,8 @@ class Reader:
     def clone(self) -> Clone:
         environment = self.client.environment
         path = environment.cache_for("git", self.repo.owner, f"{self.repo.name}.git")
-        return Clone(path, f"{self.repo.url}.git", self.client.token, environment.ca_bundle)
+        url, token = f"{self.repo.url}.git", self.client.token
+        return Clone(path, url, token, environment.ca_bundle, lambda: self.settings.landing.method != "none")
 
     def close(self) -> None:
         """Ends the run's git processes."""

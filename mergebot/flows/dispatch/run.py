@@ -10,8 +10,9 @@ from mergebot.core.config.settings import Settings
 from mergebot.core.request import COMMAND_LIFETIME
 from mergebot.core.wake import Wake
 from mergebot.core.workflows.candidates import PREFIX as QUEUE_BRANCHES
+from mergebot.flows.advice import publish
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.dispatch import changed, recent, upkeep
+from mergebot.flows.dispatch import changed, checks, recent, upkeep
 from mergebot.flows.dispatch.commands import reconcile
 from mergebot.flows.dispatch.host import Host
 from mergebot.flows.dispatch.pieces import Pieces
@@ -90,14 +91,18 @@ def find_work(ctx: Reader, wake: Wake, swept_at: datetime | None) -> Work:
 
 
 def do_work(ctx: Writer, work: Work, host: Host) -> None:
-    """Commands come first, then waiting requests, then the queue, and status comments last."""
+    """Commands come first, then waiting requests, the queue and published checks, and status comments last."""
     pieces = Pieces(ctx)
     if work.news.trouble:
         pieces.left["recent reviews"] = work.news.trouble
     in_queue: set[int] = set()
 
     def attend(number: int) -> None:
-        if concerns_queue(ctx, ctx.threads([number])[0]):
+        [thread] = ctx.threads([number])
+        if publish.is_on(ctx) and thread and thread.has_label(ctx.settings.labels.merging):
+            # Once it has landed, its check would stay in progress.
+            pieces.do(f"the check on #{number}", partial(publish.on_pull, ctx, number))
+        if concerns_queue(ctx, thread):
             in_queue.add(number)
         reconcile(ctx, number, number in work.on_trunk, work.running_at)
 
@@ -116,7 +121,12 @@ def do_work(ctx: Writer, work: Work, host: Host) -> None:
         pieces.do(number, partial(attend, number))
     if in_queue or work.wake.sweep:
         pieces.do("the queue", partial(run_queue, ctx))
-    if (work.trunk_may_have_news or work.looks_back) and ctx.settings.stable_branch:
+    if publish.is_on(ctx):
+        news_of = list(dict.fromkeys([*work.urgent, *work.news.reported, *waiting, *outdated]))
+        keep_up = partial(checks.keep_up, ctx, pieces, news_of, work.wake, work.looks_back, work.trunk_may_have_news)
+        pieces.do("published checks", keep_up)
+    follows_trunk = ctx.settings.stable_branch and ctx.settings.landing.method != "none"
+    if (work.trunk_may_have_news or work.looks_back) and follows_trunk:
         pieces.do("the stable branch", partial(stable_branch.advance, ctx))
     if ctx.settings.trunk.on_break != "ignore" and not ctx.settings_error:
         pieces.do("trunk's health", partial(_watch_trunk, ctx, work))

@@ -1,4 +1,4 @@
-"""What the bot does about labels unasked: those by path and title, their subscribers, and those that start CI."""
+"""What the bot does about labels unasked: those by path, title and check, their subscribers, and those for CI."""
 
 import logging
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ import regex
 
 from mergebot.core.config import paths
 from mergebot.core.decision import Decision
-from mergebot.core.model import EventKind, Pull, Role
+from mergebot.core.model import EventKind, Pull, Role, State
 from mergebot.core.request import Request
+from mergebot.core.runs import current, listed
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.labels import ciflow, replies
 from mergebot.flows.labels import command as labels_command
@@ -29,8 +30,32 @@ def apply(ctx: Writer, pull: Pull) -> None:
             pull = ctx.pull(pull.number)
             if missing := [name for name in due if not pull.has_label(name)]:
                 ctx.report.note(pull.number, replies.labels_missing(missing))
+        pull = _follow_checks(ctx, pull)
         labels_command.tell_subscribers(ctx, pull)
     ciflow.follow(ctx, pull)
+
+
+def _follow_checks(ctx: Writer, pull: Pull) -> Pull:
+    """Each label of `labels.by_check` is on exactly while its check passes, whoever else adds or removes it."""
+    rules = ctx.settings.labels.by_check
+    if not rules:
+        return pull
+    jobs = [job for run in current(ctx.runs([pull.head])[0], ctx.own) for job in run.jobs]
+    passing = [
+        name for name, glob in rules.items() if {job.state for job in jobs if listed(job, [glob])} == {State.PASSED}
+    ]
+    due = [name for name in passing if _may_add(ctx, pull, name)]
+    labels_command.apply(ctx, [pull], due)
+    labels_command.apply(ctx, [pull], [name for name in rules if name not in passing], remove=True)
+    pull = ctx.pull(pull.number)
+    if missing := [name for name in due if not pull.has_label(name)]:
+        ctx.report.note(pull.number, replies.labels_missing(missing))
+    return pull
+
+
+def _may_add(ctx: Reader, pull: Pull, name: str) -> bool:
+    """A label that starts CI gives the head the repository's secrets."""
+    return not ctx.settings.ciflow.starts_ci(name) or ctx.role(pull.author) >= Role.WRITE
 
 
 def start_ci(ctx: Writer, request: Request, decision: Decision) -> None:
@@ -54,7 +79,7 @@ def _due(ctx: Reader, pull: Pull) -> Iterator[str]:
     def is_open_question(name: str) -> bool:
         if pull.has_label(name) or pull.events_of(EventKind.UNLABELED, label=name):
             return False
-        return not ctx.settings.ciflow.starts_ci(name) or ctx.role(pull.author) >= Role.WRITE
+        return _may_add(ctx, pull, name)
 
     rules = ctx.settings.labels
     for name, patterns in rules.by_title.items():

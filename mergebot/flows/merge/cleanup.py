@@ -195,11 +195,11 @@ def _comments(ctx: Reader, landed: LandedPull, stack: LandedStack) -> Iterator[W
         cleanup_replies.changed_late(landed.late, ctx.handle),
     ]
     yield writes.comment(pull, body("\n\n".join(filter(None, parts)), answer))
-    if landed.commit:  # a status comment that spoke of waiting would say so for ever
-        for old, status in record.records(pull, "status"):
-            if status.pending or pull.has_label(ctx.settings.labels.merging):
-                edit = writes.edit(pull, old, body(overtaken(landed.commit, ctx.repo), Record(kind="status")))
-                yield replace(edit, may_fail=True)  # it may have been deleted meanwhile
+    if landed.commit:  # or its status comment would speak of waiting, or invite a merge, for ever
+        new = body(overtaken(landed.commit, ctx.repo), Record(kind="status"))
+        for old, _ in record.records(pull, "status"):
+            if old.body != new:
+                yield replace(writes.edit(pull, old, new), may_fail=True)  # it may have been deleted meanwhile
 
 
 def _steps(ctx: Writer, landed: LandedPull, top: bool) -> Iterator[Write]:

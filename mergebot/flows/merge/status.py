@@ -9,6 +9,7 @@ from mergebot.core.model import Pull
 from mergebot.core.record import Hold, Record
 from mergebot.core.request import IssuedCommand, Request
 from mergebot.core.runs import current
+from mergebot.flows.advice.judge import for_the_button
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.evaluate.decide import evaluate
 from mergebot.flows.evidence import kept
@@ -34,7 +35,8 @@ def draft(ctx: Writer, pull: Pull, asked: bool = False) -> tuple[str, Write | No
     if not asked and not old and not current(ctx.runs([pull.head])[0], ctx.own):
         return "", None
     request = ctx.request_on(pull)
-    decision = evaluate(ctx, pull, request)
+    only_advises = ctx.settings.landing.method == "none"
+    decision = for_the_button(ctx, pull) if only_advises else evaluate(ctx, pull, request)
     ctx.report.decided(decision)
     notes = [
         *ctx.report.notes.get(pull.number, ()),

@@ -28,7 +28,7 @@ _DETAIL = ((30, 10), (20, 3), (10, 1), (3, 0))  # causes per section and failure
 _READABLE = MAX_COMMENT // 2
 
 
-def headline(decision: Decision, merging: bool = False) -> str:
+def headline(decision: Decision, merging: bool = False, only_advises: bool = False) -> str:
     jobs = [each for each in decision.jobs if each.pull == decision.pull.number]
     jobs = [each for each in jobs if not each.sums_up]
     verdicts = Counter(each.verdict for each in jobs if not each.excused)
@@ -47,6 +47,8 @@ def headline(decision: Decision, merging: bool = False) -> str:
         lead = "This has landed."
     elif decision.outcome is Outcome.REFUSE:
         lead = "This cannot merge yet."
+    elif only_advises:
+        lead = "You can merge normally!" if decision.outcome is Outcome.LAND else "Waiting for CI."
     elif merging:
         lead = "A merge is waiting."
     elif (failed := failed_request.last_on(decision.pull)) and failed.stands:
@@ -57,7 +59,7 @@ def headline(decision: Decision, merging: bool = False) -> str:
 
 
 def status(decision: Decision, settings: Settings, repo: Repo, merging: bool, notes: Sequence[str] = ()) -> str:
-    pull = decision.pull
+    pull, only_advises = decision.pull, settings.landing.method == "none"
     jobs = [each for each in decision.jobs if each.pull == pull.number]
     facts = f"Head {commit_link(pull.head, repo)}"
     if decision.stack:
@@ -65,10 +67,10 @@ def status(decision: Decision, settings: Settings, repo: Repo, merging: bool, no
     ran = [each.job.state for each in jobs if each.job.state is not State.SKIPPED]
     facts += f". {ran.count(State.PASSED)} of {count(len(ran), 'job')} passed." if ran else "."
     parts = [
-        f"### {headline(decision, merging)}",
+        f"### {headline(decision, merging, only_advises)}",
         facts,
         " · ".join(_links(decision, settings, repo)),
-        "" if merging or decision.landing else _last_failure(pull),
+        "" if merging or decision.landing or only_advises else _last_failure(pull),
         *decision.notes,
         *notes,
     ]

@@ -110,6 +110,8 @@ def _suite(it: Suite, viewer: Viewer) -> Json:
             and _upper(job.conclusion) in by.get("conclusions", [_upper(job.conclusion)])
         ]
 
+    # GitHub's docs do not say whether a check from the API holds a workflow's suite open, so assume the worse.
+    is_held_open = any(job.external_id and not job.conclusion for job in it.latest)
     times = {"createdAt": iso(it.created_at), "updatedAt": iso(it.updated_at)}
     run = it.workflow and {
         "__typename": "WorkflowRun",
@@ -132,8 +134,8 @@ def _suite(it: Suite, viewer: Viewer) -> Json:
     }
     return identity("CheckSuite", it) | {
         "app": it.app,
-        "status": it.status.upper(),
-        "conclusion": _upper(it.conclusion),
+        "status": "IN_PROGRESS" if is_held_open else it.status.upper(),
+        "conclusion": None if is_held_open else _upper(it.conclusion),
         "url": f"{it.repo.url}/commit/{it.sha}/checks?check_suite_id={it.id}",
         "commit": GitObject(it.repo, it.sha),
         "branch": {"__typename": "Ref", "name": it.branch} if it.branch and it.repo.has_branch(it.branch) else None,
@@ -160,8 +162,9 @@ def _job(it: Job, viewer: Viewer) -> Json:
         "checkSuite": it.suite,
         "steps": connection(lambda: steps),
         "annotations": connection(lambda: annotations),
-        "title": None,
-        "summary": None,
+        "externalId": it.external_id,
+        "title": it.output.get("title"),
+        "summary": it.output.get("summary"),
         "text": it.log if isinstance(it.log, str) and not it.suite.workflow else None,
     }
 

@@ -1,0 +1,104 @@
+"""Keeps the check `mergebot` true. A ruleset may require it, so a success that is out of date comes before all else."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from mergebot.core import progress
+from mergebot.core.decision import Decision
+from mergebot.core.model import Pull, State
+from mergebot.core.published import MERGE_GROUPS, NAME, Posted
+from mergebot.errors import ApiRefused
+from mergebot.flows.advice import judge, replies
+from mergebot.flows.context import Reader, Writer
+from mergebot.github import branches, published
+
+log = logging.getLogger(__name__)
+_WATCHED, _WATCHED_BY_A_SWEEP = 30, 100  # open pull requests, the latest first
+_NEW_IN_A_SWEEP = 10  # so that switching it on does not use up GitHub's limit on writes
+_RUNNING = "running"
+
+
+@dataclass
+class _Permission:
+    is_lacking: bool = False
+
+
+def is_on(ctx: Reader) -> bool:
+    return ctx.settings.checks.publish and not ctx.cache(_Permission).is_lacking
+
+
+def posted(ctx: Reader, shas: Iterable[str]) -> dict[str, Posted | None]:
+    """Gives every check read so far, those of these commits among them."""
+    known: dict[str, Posted | None] = ctx.remember("published", dict)
+    known |= published.read(ctx.api, [sha for sha in dict.fromkeys(shas) if sha not in known], ctx.me)
+    return known
+
+
+def shows_success(ctx: Reader, sha: str) -> bool:
+    found = posted(ctx, [sha])[sha]
+    return found is not None and found.state is State.PASSED
+
+
+def on_pull(ctx: Writer, number: int) -> None:
+    [pull] = ctx.threads([number])
+    if is_on(ctx) and isinstance(pull, Pull) and pull.is_open:
+        decision = judge.ci_of(ctx, pull)
+        if not decision.landing:
+            _write(ctx, pull.head, decision)
+
+
+def on_group(ctx: Writer, branch: str, sha: str) -> None:
+    if is_on(ctx) and (decision := judge.of_group(ctx, branch, sha)):
+        _write(ctx, sha, decision)
+
+
+def groups(ctx: Reader) -> dict[str, str]:
+    return ctx.remember("merge groups", lambda: branches.under(ctx.api, MERGE_GROUPS))
+
+
+def latest_heads(ctx: Reader, is_sweep: bool) -> dict[int, str]:
+    most = _WATCHED_BY_A_SWEEP if is_sweep else _WATCHED
+    return ctx.remember(("latest heads", most), lambda: published.latest_heads(ctx.api, most))
+
+
+def read_ahead(ctx: Reader, shas: list[str]) -> None:
+    ctx.read_ahead(partial(posted, ctx, shas), partial(ctx.suites, shas))
+
+
+def outdated_pulls(ctx: Reader, heads: Mapping[int, str], is_sweep: bool) -> list[int]:
+    """Finds the checks whose CI has moved on, though the event was lost. A re-run shows nowhere else."""
+    checks = posted(ctx, heads.values())
+    lacking = [number for number, sha in heads.items() if checks[sha] is None]
+    found = [number for number, sha in heads.items() if checks[sha] and is_outdated(ctx, sha, is_sweep)]
+    return found + lacking[:_NEW_IN_A_SWEEP] if is_sweep else found
+
+
+def is_outdated(ctx: Reader, sha: str, may_await_trunk: bool) -> bool:
+    old = posted(ctx, [sha])[sha]
+    if old is None or old.ci != _mark(ctx, sha, old.state):
+        return True
+    return may_await_trunk and old.state is State.PENDING
+
+
+def _mark(ctx: Reader, sha: str, state: State) -> str:
+    """Stands for the commit's runs. Short of a success, CI's progress is no news until it ends."""
+    suites = [suite for suite in ctx.suites([sha])[0] if not ctx.own.made(suite.outline)]
+    if state is not State.PASSED and any(suite.outline.workflow and not suite.outline.is_over for suite in suites):
+        return _RUNNING
+    return progress.digest(progress.states(suites))
+
+
+def _write(ctx: Writer, sha: str, decision: Decision) -> None:
+    check, known = replies.check(decision), posted(ctx, [sha])
+    old, text, ci = known[sha], progress.digest([check.title, check.summary]), _mark(ctx, sha, check.state)
+    if old and (old.state, old.text, old.ci) == (check.state, text, ci):
+        return
+    try:
+        known[sha] = Posted(published.write(ctx.api, sha, check, text, ci, old), check.state, text, ci)
+    except ApiRefused as error:
+        if error.status != 403:
+            raise
+        ctx.cache(_Permission).is_lacking = True
+        log.warning("Cannot publish the check %s, which takes the permission Checks: write. %s", NAME, error)

@@ -1,0 +1,122 @@
+"""Beside GitHub's own button and queue: the published check, and a bot that only advises."""
+
+import pytest
+
+from mergebot.sandbox.checks import PASSING, RUNNING, failing
+
+ADVICE = "checks: {publish: true}\nlanding: {method: none}\n"
+RED = failing("test_size")
+DOCS = "name: Docs\non: [pull_request, merge_group]\njobs: {build: {runs-on: x, steps: [{run: make}]}}\n"
+
+
+def start(world, settings=ADVICE):
+    world.hub.app.permissions["checks"] = "write"
+    world.settings(settings)
+
+
+def check(world, on):
+    jobs = [job for suite in world.repo.suites[world.sha(on)] for job in suite.jobs if job.external_id]
+    return max(jobs, key=lambda job: job.id) if jobs else None
+
+
+def state(world, on):
+    world.settle()
+    return check(world, on).conclusion or "in progress"
+
+
+@pytest.mark.parametrize("app", ["mergebot", "github-actions"])
+def test_the_check_follows_ci_and_never_waits_for_itself(world, app):
+    world.hub.app = world.hub.app_named(app)
+    start(world)
+    world.protect(checks=["mergebot"])
+    world.commit({".github/workflows/docs.yml": DOCS}, ci=RED)
+    pull = world.pull(ci=RED, approved=False, labels=())
+    assert state(world, pull) == "in progress", check(world, pull).output
+    assert "docs.yml" in check(world, pull).output["summary"]
+    world.ci(pull, {"build": PASSING}, workflow="Docs")
+    assert state(world, pull) == "success" and "CI / test" in check(world, pull).output["summary"]
+    assert "You can merge normally!" in world.said(pull)
+    with world.requests() as sent:
+        world.sweep()
+    assert not [each.line for each in sent if each.is_write]
+    [run] = [suite for suite in world.repo.suites[pull.head] if suite.workflow == "CI"]
+    world.rerun(run)
+    world.runner.take_events()  # the event is lost, and another run finds the re-run
+    world.say(world.issue("Help"), "@mergebot help")
+    assert state(world, pull) == "in progress"
+    world.finish(run, {"test": failing("test_size", "test_mine"), "mergebot": RUNNING})
+    world.sweep()
+    assert state(world, pull) == "failure" and "test_mine" in check(world, pull).output["summary"]
+
+
+def test_a_job_with_the_checks_name_still_counts(world):
+    start(world)
+    pull = world.pull(ci={"test": PASSING, "mergebot": failing()})
+    assert state(world, pull) == "failure"
+
+
+def test_a_merge_group_needs_every_workflow_that_is_due_there(world):
+    start(world)
+    tip = world.commit({".github/workflows/docs.yml": DOCS}, ci=RED)
+    branch = f"gh-readonly-queue/main/pr-{world.pull().number}-{tip}"
+    world.commit(branch=branch, ci=None)
+    world.ci(branch, RED).event = "merge_group"
+    assert state(world, branch) == "in progress"
+    world.ci(branch, {"build": PASSING}, workflow="Docs").event = "merge_group"
+    assert state(world, branch) == "success"
+    world.status(branch, "scan", "failure")
+    assert state(world, branch) == "failure"
+
+
+def test_a_pull_request_that_the_bot_could_not_land_gets_its_check(world):
+    start(world)
+    world.branch("next")
+    pull = world.pull(base="next")
+    assert state(world, pull) == "success"
+
+
+def test_the_bots_own_merge_stands_in_for_the_check_and_only_a_maintainer_skips_it(world):
+    start(world, "checks: {publish: true}")
+    world.protect(checks=["mergebot"])
+    red, waiting = world.pull(ci=failing()), world.pull(ci=RUNNING)
+    for flag in ("-i", "-f 'no time left'"):
+        assert "maintain role" in world.say(red, f"@mergebot merge {flag}")
+    world.say(waiting, "@mergebot merge")
+    world.finish(waiting)
+    assert state(world, waiting) == "success" and world.landed() == [waiting]
+
+
+def test_an_app_that_may_not_write_checks_does_all_else(world):
+    start(world, "checks: {publish: true}")
+    world.hub.app.permissions["checks"] = "read"
+    pull = world.pull()
+    assert "You can merge normally!" in world.settle()
+    world.say(pull, "@mergebot merge")
+    assert world.landed() == [pull] and check(world, pull) is None
+
+
+def test_a_bot_that_only_advises_moves_no_branch_or_tag(world):
+    landed = world.pull()
+    world.say(landed, "@mergebot merge")
+    world.branch("release", world.first_commit)
+    pull = world.pull(labels=["bug"])
+    start(world, ADVICE + "stable_branch: stable\nciflow: {labels: bug}\n")
+    refs = dict(world.repo.refs)
+    for line in ("merge", "merge -r", "merge -l", "merge -f 'no time left'", "rebase -b main"):
+        assert "`landing.method`" in world.say(pull, f"@mergebot {line}")
+    for line in ("revert -m 'it broke' -c weird", "cherry-pick --onto release -c docs"):
+        assert "`landing.method`" in world.say(landed, f"@mergebot {line}")
+    world.sweep()
+    assert world.repo.refs == refs
+
+
+def test_a_label_follows_its_check(world):
+    world.settings("labels: {by_check: {bug: licence/*}}")
+    pull = world.pull(fork=True)
+    for result, is_on in (("success", True), ("failure", False), ("success", True)):
+        world.status(pull, "licence/cla", result)
+        world.settle()
+        assert ("bug" in pull.label_names) == is_on
+    world.amend(pull)
+    world.settle()
+    assert "bug" not in pull.label_names
