@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
 from mergebot.core.model import EventKind, Job, State
@@ -12,6 +13,8 @@ from mergebot.gate import checks, registry, stale
 from mergebot.gate.expected import ExpectedCi
 from mergebot.gate.snapshot import Snapshot
 
+_STARTING = timedelta(minutes=5)  # from a push until its CI should have shown up
+
 
 def waiting_for(paths: list[str]) -> str:
     return f"Waiting for a run of {codes(paths, 5)}."
@@ -19,6 +22,21 @@ def waiting_for(paths: list[str]) -> str:
 
 @registry.rule(unless_forced=True)
 def nothing_is_absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    """Just after a push nothing is amiss, so there is nothing to remedy."""
+    is_early = snapshot.now - _pushed_at(change, snapshot) < min(_STARTING, snapshot.settings.checks.patience)
+    for blocker in _absent(change, snapshot):
+        yield replace(blocker, remedy="CI may still be starting.", setting=None) if is_early else blocker
+
+
+def _pushed_at(change: Change, snapshot: Snapshot) -> datetime:
+    """A guess, which is good enough to choose words by."""
+    pull, started = change.pull, [run.created_at for run in snapshot.runs[change.pull.number] if run.created_at]
+    made = [commit.committed_at for commit in change.commits if commit.committed_at <= snapshot.now]
+    forced = [event.at for event in pull.events_of(EventKind.FORCE_PUSHED)]
+    return max([pull.created_at, *forced, *([min(started)] if started else made)])
+
+
+def _absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     number, settings = change.pull.number, snapshot.settings.checks
     ci = snapshot.ci[number]
     if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:

@@ -90,6 +90,17 @@ def is_disabled(api: Api, path: str) -> bool:
     return str(workflow["state"]).startswith("disabled")
 
 
+def recent_durations(api: Api, event: str) -> dict[int, list[float]]:
+    """Gives the seconds that the latest runs took which passed at their first attempt, by workflow."""
+    listed = api.client.rest("GET", f"{api.path}/actions/runs", event=event, status="success", per_page=30)
+    found: dict[int, list[float]] = {}
+    for run in listed["workflow_runs"]:
+        if run["run_attempt"] == 1:
+            took = moment(run["updated_at"]) - moment(run["created_at"])
+            found.setdefault(run["workflow_id"], []).append(took.total_seconds())
+    return found
+
+
 def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
     """Starts the jobs again, unless someone has just done so. Raises ApiRefused if the run is too old, or not ours."""
     _rerun(api, f"jobs/{jobs[0].id}/rerun" if len(jobs) == 1 else f"runs/{run.id}/rerun-failed-jobs")

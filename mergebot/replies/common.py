@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from mergebot.core.decision import Blocker
+from mergebot.core.decision import Blocker, JobVerdict
 from mergebot.core.model import Pull, Repo, is_bot
 from mergebot.core.published import ADVICE_ONLY
 from mergebot.core.text import code, codes, link, pulls
 
+_RUNS = 5
 _JOB_CAUSES = 6  # shown in one list, so that a refusal fits a screen
 
 
@@ -33,6 +34,12 @@ def blocker_list(blockers: Iterable[Blocker]) -> str:
     if len(job_remedies) > _JOB_CAUSES:
         lines.append(f"- And {len(job_remedies) - _JOB_CAUSES} more about jobs, which `mergebot explain` lists.")
     return "\n".join(lines)
+
+
+def run_links(jobs: Iterable[JobVerdict]) -> str:
+    """Links to the first few workflow runs and outside checks that these jobs belong to."""
+    names = {(each.run.url or each.job.url): each.run.workflow or each.job.name for each in jobs}
+    return ", ".join([link(code(name), url) for url, name in names.items() if url][:_RUNS])
 
 
 def commit_link(sha: str, repo: Repo) -> str:

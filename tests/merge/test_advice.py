@@ -26,7 +26,8 @@ def state(world, on):
 
 @pytest.mark.parametrize("app", ["mergebot", "github-actions"])
 def test_the_check_follows_ci_and_never_waits_for_itself(world, app):
-    world.hub.app = world.hub.app_named(app)
+    permissions, world.hub.app = world.hub.app.permissions, world.hub.app_named(app)
+    world.hub.app.permissions = permissions
     start(world)
     world.protect(checks=["mergebot"])
     world.commit({".github/workflows/docs.yml": DOCS}, ci=RED)

@@ -12,7 +12,7 @@ from mergebot.core.record import Failure, Pin, Record, Restack
 from mergebot.core.request import Ended, Request, job_mark, outdated, retargeted, withdrawn
 from mergebot.core.stack import Stack
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.merge import replies
+from mergebot.flows.merge import audience, replies
 from mergebot.flows.stacks import push_history
 from mergebot.github import writes
 from mergebot.replies import commands
@@ -45,6 +45,7 @@ def record_waiting(
 ) -> None:
     """The label goes first: a record without it counts as withdrawn."""
     pull, issued = decision.pull, request.issued
+    decision = audience.decision_for(ctx, issued.by, decision)
     if not pull.has_label(ctx.settings.labels.merging):
         ctx.send(writes.label(pull, ctx.own_label(ctx.settings.labels.merging)))
     waived: dict[int, list[str]] = {}
@@ -81,6 +82,7 @@ def _ready_at(ctx: Reader, request: Request, decision: Decision) -> datetime | N
 
 
 def refuse(ctx: Writer, request: Request, pull: Pull, blockers: Sequence[Blocker], is_from_gate: bool = False) -> None:
+    blockers = audience.blockers_for(ctx, request.issued.by, blockers)
     earlier = ctx.request_on(pull)
     standing = earlier.issued if earlier and not request.recorded_at else None
     failure = Failure(head=pull.head, is_from_gate=is_from_gate)

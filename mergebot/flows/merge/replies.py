@@ -1,11 +1,13 @@
 """What the bot says about a merge."""
 
+import math
 from collections.abc import Sequence
+from datetime import timedelta
 
 from mergebot.core.decision import Blocker, Decision, Effect, Verdict
 from mergebot.core.request import Ended, IssuedCommand, Request
-from mergebot.core.text import code, codes, link, pulls
-from mergebot.replies.common import blocker_list, mention
+from mergebot.core.text import code, codes, count, link, pulls
+from mergebot.replies.common import blocker_list, mention, run_links
 
 
 def failed(blockers: Sequence[Blocker], issued: IssuedCommand, handle: str, standing: IssuedCommand | None) -> str:
@@ -20,7 +22,7 @@ def failed(blockers: Sequence[Blocker], issued: IssuedCommand, handle: str, stan
     return "\n\n".join(parts)
 
 
-def started(decision: Decision, request: Request, handle: str) -> str:
+def started(decision: Decision, request: Request, handle: str, wait: timedelta | None = None) -> str:
     stack = decision.stack
     what = pulls(pull.number for pull in stack.pulls) if stack else "It"
     where = f" on {code(stack.trunk)}" if stack else ""
@@ -29,12 +31,21 @@ def started(decision: Decision, request: Request, handle: str) -> str:
         parts.append(f"{what} will land{where} after the rebase, once checks pass on the new heads.")
     elif decision.blockers:
         parts += [f"{what} will land{where} when this is settled:", blocker_list(decision.blockers)]
+        if running := run_links(each for each in decision.jobs if each.verdict is Verdict.PENDING):
+            parts.append(f"Follow it: {running}.{f' By recent runs, that takes {_about(wait)}.' if wait else ''}")
+        elif any(blocker.effect is Effect.WAIT for blocker in decision.blockers):
+            parts.append(f"Follow it: {link('checks', f'{decision.pull.url}/checks')}.")
     if decision.queued:
         parts.append(f"{what} will be tested on a candidate first. The status comment shows its place in the queue.")
     if waived := [each.job.name for each in decision.jobs if each.verdict is Verdict.WAIVED]:
         parts.append(f"Waived by `-i`: {codes(waived)}.")
     parts.append(f"A new push ends this request, and so does {code(f'@{handle} cancel')}.")
     return "\n\n".join(parts)
+
+
+def _about(wait: timedelta) -> str:
+    minutes = math.ceil(wait.total_seconds() / 60)
+    return f"about {count(minutes, 'more minute') if minutes < 120 else count(round(minutes / 60), 'more hour')}"
 
 
 def ended(why: Ended, handle: str) -> str:

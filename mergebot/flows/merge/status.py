@@ -13,7 +13,7 @@ from mergebot.flows.advice.judge import for_the_button
 from mergebot.flows.context import Reader, Writer
 from mergebot.flows.evaluate.decide import evaluate
 from mergebot.flows.evidence import kept
-from mergebot.flows.merge import status_replies
+from mergebot.flows.merge import audience, status_replies
 from mergebot.github import writes
 from mergebot.github.writes import Write
 from mergebot.replies import commands
@@ -42,7 +42,8 @@ def draft(ctx: Writer, pull: Pull, asked: bool = False) -> tuple[str, Write | No
         *ctx.report.notes.get(pull.number, ()),
         *([status_replies.page_link(ctx.dashboard, ctx.repo, pull.number)] if ctx.dashboard else []),
     ]
-    text = status_replies.status(decision, ctx.settings, ctx.repo, merging=request is not None, notes=notes)
+    shown = audience.decision_for(ctx, pull.author, decision)
+    text = status_replies.status(shown, ctx.settings, ctx.repo, merging=request is not None, notes=notes)
     now = _record(ctx, decision, request)
     new = body(text, now)
     if old is None or before is None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mergebot.core.decision import Blocker, Effect
 from mergebot.core.model import Repo
-from mergebot.core.text import code, codes
+from mergebot.core.text import code, codes, link
 from mergebot.flows.queue.plan import CandidateState, Held
 from mergebot.replies.common import commit_link
 
@@ -23,14 +23,18 @@ HELD = {
 }
 
 
-def place(position: int | None, sha: str | None, state: str, held: Held | None, repo: Repo) -> str:
+def place(position: int | None, sha: str | None, state: str, held: Held | None, repo: Repo, runs: str) -> str:
     where = f"**Place {position} in the queue.**" if position else "**Land checks.**"
     if position and position > 10:  # or each landing would edit every comment in the queue
         start = (position - 1) // 10 * 10
         where = f"**Place {start + 1} to {start + 10} in the queue.**"
     if held:
         return f"{where} {HELD[held]}"
-    return f"{where} Its candidate {commit_link(sha, repo)} {state}." if sha else f"{where} No candidate yet."
+    if sha is None:
+        return f"{where} No candidate yet."
+    # In the queue, a link to each run would mean one more edit of every comment.
+    follow = f" Follow it: {runs or link('checks', f'{repo.commit_url(sha)}/checks')}." if position is None else ""
+    return f"{where} Its candidate {commit_link(sha, repo)} {state}.{follow}"
 
 
 def workflows_missing(number: int, paths: Sequence[str]) -> Blocker:

@@ -17,6 +17,7 @@ from mergebot.flows.queue.candidates import CandidateBranch, QueueEntry
 from mergebot.flows.queue.plan import CandidateState
 from mergebot.flows.queue.state import QueuePosition, QueueState
 from mergebot.github import activity
+from mergebot.replies.common import run_links
 
 
 def concerns_queue(ctx: Reader, thread: Thread | None) -> bool:
@@ -125,4 +126,6 @@ def describe_position(ctx: Reader, position: QueuePosition) -> str:
         state = replies.TRUNK_IS_RED
     else:
         state = replies.STATES[tested.result if tested else CandidateState.PENDING]
-    return replies.place(position.position, sha, state, position.held, ctx.repo)
+    return replies.place(
+        position.position, sha, state, position.held, ctx.repo, run_links(tested.jobs if tested else ())
+    )
