@@ -24,7 +24,7 @@ def waiting_for(paths: list[str]) -> str:
 def nothing_is_absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
     """Just after a push nothing is amiss, so there is nothing to remedy."""
     is_early = snapshot.now - _pushed_at(change, snapshot) < min(_STARTING, snapshot.settings.checks.patience)
-    for blocker in _absent(change, snapshot):
+    for blocker in _absent(snapshot, change):
         yield replace(blocker, remedy="CI may still be starting.", setting=None) if is_early else blocker
 
 
@@ -36,7 +36,7 @@ def _pushed_at(change: Change, snapshot: Snapshot) -> datetime:
     return max([pull.created_at, *forced, *([min(started)] if started else made)])
 
 
-def _absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+def _absent(snapshot: Snapshot, change: Change) -> Iterator[Blocker]:
     number, settings = change.pull.number, snapshot.settings.checks
     ci = snapshot.ci[number]
     if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:

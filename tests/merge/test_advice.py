@@ -37,6 +37,7 @@ def test_the_check_follows_ci_and_never_waits_for_itself(world, app):
     world.ci(pull, {"build": PASSING}, workflow="Docs")
     assert state(world, pull) == "success" and "CI / test" in check(world, pull).output["summary"]
     assert "You can merge normally!" in world.said(pull)
+    world.sweep()  # the check's own end may have changed the state of the suite that holds it
     with world.requests() as sent:
         world.sweep()
     assert not [each.line for each in sent if each.is_write]

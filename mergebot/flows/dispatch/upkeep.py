@@ -75,5 +75,7 @@ def _upkeep(ctx: Writer, number: int, unseen: bool, drafts: dict[int, Write]) ->
         if pull.is_open and (not pull.locked or any(record.records(pull, "status"))):
             _, write = status.draft(ctx, ctx.pull(number))
             drafts |= {number: write} if write else {}
+        elif write := status.after_github_merged(ctx, pull):
+            ctx.send(write)
     elif pull and pull.is_open and not ctx.settings_error:
         labels_command.tell_subscribers(ctx, pull)

@@ -12,7 +12,7 @@ from mergebot.core.record import Failure, Pin, Record, Restack
 from mergebot.core.request import Ended, Request, job_mark, outdated, retargeted, withdrawn
 from mergebot.core.stack import Stack
 from mergebot.flows.context import Reader, Writer
-from mergebot.flows.merge import audience, replies
+from mergebot.flows.merge import audience, estimate, replies
 from mergebot.flows.stacks import push_history
 from mergebot.github import writes
 from mergebot.replies import commands
@@ -61,7 +61,7 @@ def record_waiting(
         restack=restack,
         ready_at=_ready_at(ctx, request, decision),
     )
-    ctx.post(pull, replies.started(decision, request, ctx.handle), started)
+    ctx.post(pull, replies.started(decision, request, ctx.handle, estimate.wait_for(ctx, decision)), started)
     log.info("#%d: merge started", pull.number)
 
 

@@ -22,7 +22,7 @@ def failed(blockers: Sequence[Blocker], issued: IssuedCommand, handle: str, stan
     return "\n\n".join(parts)
 
 
-def started(decision: Decision, request: Request, handle: str, wait: timedelta | None = None) -> str:
+def started(decision: Decision, request: Request, handle: str, wait: timedelta | None) -> str:
     stack = decision.stack
     what = pulls(pull.number for pull in stack.pulls) if stack else "It"
     where = f" on {code(stack.trunk)}" if stack else ""

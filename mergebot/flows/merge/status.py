@@ -26,7 +26,7 @@ def run(ctx: Writer, issued: IssuedCommand, command: Status) -> None:
     if write:
         ctx.send(write)
     found = [comment.url for comment, _ in record.records(ctx.pull(issued.number), "status")]
-    ctx.reply(issued, commands.status_refreshed(text.partition("\n")[0].lstrip("# "), found[0] if found else None))
+    ctx.reply(issued, commands.status_refreshed(status_replies.for_a_reply(text), found[0] if found else None))
 
 
 def draft(ctx: Writer, pull: Pull, asked: bool = False) -> tuple[str, Write | None]:
@@ -52,6 +52,15 @@ def draft(ctx: Writer, pull: Pull, asked: bool = False) -> tuple[str, Write | No
     if reads_the_same and (before.pending, before.seen) == (now.pending, now.seen):
         return text, None
     return text, writes.edit(pull, old, new)
+
+
+def after_github_merged(ctx: Reader, pull: Pull) -> Write | None:
+    """No clean-up follows GitHub's own button, so the status comment would go on inviting a merge."""
+    old, _ = next(record.records(pull, "status"), (None, None))
+    if old is None or pull.merge_commit is None or not ctx.is_trunk(pull.base_branch):
+        return None
+    new = body(status_replies.overtaken(pull.merge_commit, ctx.repo), Record(kind="status"))
+    return writes.edit(pull, old, new) if old.body != new else None
 
 
 def suites_of(ctx: Reader, shas: Sequence[str]) -> progress.Suites:

@@ -25,6 +25,7 @@ SECTIONS = {
     Verdict.PENDING: "PENDING",
 }
 _DETAIL = ((30, 10), (20, 3), (10, 1), (3, 0))  # causes per section and failures per cause, tried until the text fits
+_INVITATION = "You can merge normally!"
 _READABLE = MAX_COMMENT // 2
 
 
@@ -48,13 +49,13 @@ def headline(decision: Decision, merging: bool = False, only_advises: bool = Fal
     elif decision.outcome is Outcome.REFUSE:
         lead = "This cannot merge yet."
     elif only_advises:
-        lead = "You can merge normally!" if decision.outcome is Outcome.LAND else "Waiting for CI."
+        lead = _INVITATION if decision.outcome is Outcome.LAND else "Waiting for CI."
     elif merging:
         lead = "A merge is waiting."
     elif (failed := failed_request.last_on(decision.pull)) and failed.stands:
         lead = "The last request failed."
     else:
-        lead = "You can merge normally!" if decision.outcome is Outcome.LAND else "A merge would wait."
+        lead = _INVITATION if decision.outcome is Outcome.LAND else "A merge would wait."
     return f"{lead} ({figures})" if figures else lead
 
 
@@ -84,6 +85,11 @@ def status(decision: Decision, settings: Settings, repo: Repo, merging: bool, no
         if len(text) <= _READABLE:
             break
     return text
+
+
+def for_a_reply(text: str) -> str:
+    """Gives the headline for a comment that is never edited, and so must invite no merge."""
+    return text.partition("\n")[0].lstrip("# ").replace(_INVITATION, "Nothing was in the way when you asked.")
 
 
 def overtaken(sha: str, repo: Repo) -> str:
