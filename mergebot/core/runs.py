@@ -21,11 +21,15 @@ class BotIdentity:
     def is_workflow(self, path: str | None) -> bool:
         return path in (self.workflow, RELAY_WORKFLOW)
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it runs on the workflow's own token, as every other workflow does."""
+        return self.login == "github-actions[bot]"
+
     def made(self, run: Run) -> bool:
-        """Every workflow's token is the same App, so that App's checks are not the bot's for that alone."""
         if run.workflow:
             return self.is_workflow(run.path)
-        return f"{run.app}[bot]" == self.login and run.app != "github-actions"
+        return f"{run.app}[bot]" == self.login and not self.is_shared
 
 
 def current(runs: Iterable[Run], own: BotIdentity) -> tuple[Run, ...]:

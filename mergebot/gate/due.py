@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from mergebot.core.decision import Blocker, Effect, JobVerdict, Verdict
+from mergebot.core.decision import Blocker, Effect, JobVerdict, Kind, Verdict
 from mergebot.core.model import EventKind, Job, State
 from mergebot.core.runs import covers_workflow, listed, ran_elsewhere
 from mergebot.core.stack import Change, ghstack_prefix
@@ -77,7 +77,7 @@ def something_ran(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         yield missed[0]
     elif not ci.absent() and not ci.filtered_out() and not _was_tested(jobs, skipped, ci, snapshot):
         reason = f"Every job was skipped ({codes((each.job.name for each in skipped), 3)}), so nothing tested it."
-        yield Blocker(number, reason, remedy)
+        yield Blocker(number, reason, remedy, kind=Kind.DRAFT if change.pull.is_draft else Kind.OTHER)
 
 
 def _skipped_for_what_has_changed(

@@ -1,7 +1,10 @@
 """Beside GitHub's own button and queue: the published check, and a bot that only advises."""
 
+import contextlib
+
 import pytest
 
+from mergebot.errors import Unavailable
 from mergebot.sandbox.checks import PASSING, RUNNING, failing
 
 ADVICE = "checks: {publish: true}\nlanding: {method: none}\n"
@@ -49,6 +52,17 @@ def test_the_check_follows_ci_and_never_waits_for_itself(world, app):
     world.finish(run, {"test": failing("test_size", "test_mine"), "mergebot": RUNNING})
     world.sweep()
     assert state(world, pull) == "failure" and "test_mine" in check(world, pull).output["summary"]
+
+
+def test_a_success_is_taken_back_though_the_new_results_cannot_be_read(world):
+    start(world)
+    pull = world.pull()
+    assert state(world, pull) == "success"
+    world.ci(pull, failing())
+    world.sandbox.fail("GET .*/logs", 500, times=1000)
+    with contextlib.suppress(Unavailable):
+        world.settle()
+    assert check(world, pull).conclusion != "success"
 
 
 def test_a_job_with_the_checks_name_still_counts(world):

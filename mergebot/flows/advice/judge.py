@@ -51,7 +51,7 @@ def for_the_button(ctx: Reader, pull: Pull) -> Decision:
     """Decides by its CI, and by what GitHub itself asks of it."""
     if ctx.settings_error:
         return decide(ctx, pull, discover(ctx, pull), None)
-    by_owners = () if ctx.me == "github-actions[bot]" else (owners.owners_approve,)  # a workflow's token sees no teams
+    by_owners = () if ctx.own.is_shared else (owners.owners_approve,)  # a workflow's token sees no teams
     return _decide(ctx, pull, (*_HELD_BY_GITHUB, *by_owners, *_ABOUT_CI))
 
 

@@ -1,14 +1,14 @@
 """Keeps the check `mergebot` true. A ruleset may require it, so a success that is out of date comes before all else."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from mergebot.core import progress
 from mergebot.core.decision import Decision
 from mergebot.core.model import Pull, State
-from mergebot.core.published import MERGE_GROUPS, NAME, Posted
+from mergebot.core.published import MERGE_GROUPS, NAME, Check, Posted
 from mergebot.errors import ApiRefused
 from mergebot.flows.advice import judge, replies
 from mergebot.flows.context import Reader, Writer
@@ -44,14 +44,23 @@ def shows_success(ctx: Reader, sha: str) -> bool:
 def on_pull(ctx: Writer, number: int) -> None:
     [pull] = ctx.threads([number])
     if is_on(ctx) and isinstance(pull, Pull) and pull.is_open:
-        decision = judge.ci_of(ctx, pull)
-        if not decision.landing:
-            _write(ctx, pull.head, decision)
+        _keep(ctx, pull.head, partial(judge.ci_of, ctx, pull))
 
 
 def on_group(ctx: Writer, branch: str, sha: str) -> None:
-    if is_on(ctx) and (decision := judge.of_group(ctx, branch, sha)):
-        _write(ctx, sha, decision)
+    if is_on(ctx):
+        _keep(ctx, sha, partial(judge.of_group, ctx, branch, sha))
+
+
+def _keep(ctx: Writer, sha: str, decide: Callable[[], Decision | None]) -> None:
+    try:
+        decision = decide()
+    except Exception:
+        if shows_success(ctx, sha) and is_outdated(ctx, sha, may_await_trunk=False):
+            _write(ctx, sha, replies.UNREAD)  # a success must not outlast the results that it stood on
+        raise
+    if decision and not decision.landing:
+        _write(ctx, sha, replies.check(decision))
 
 
 def groups(ctx: Reader) -> dict[str, str]:
@@ -79,7 +88,8 @@ def is_outdated(ctx: Reader, sha: str, may_await_trunk: bool) -> bool:
     old = posted(ctx, [sha])[sha]
     if old is None or old.ci != _mark(ctx, sha, old.state):
         return True
-    return may_await_trunk and old.state is State.PENDING
+    # On a workflow's token, the check itself may be what keeps a suite running.
+    return may_await_trunk and old.state is State.PENDING and (old.ci != _RUNNING or ctx.own.is_shared)
 
 
 def _mark(ctx: Reader, sha: str, state: State) -> str:
@@ -90,8 +100,8 @@ def _mark(ctx: Reader, sha: str, state: State) -> str:
     return progress.digest(progress.states(suites))
 
 
-def _write(ctx: Writer, sha: str, decision: Decision) -> None:
-    check, known = replies.check(decision), posted(ctx, [sha])
+def _write(ctx: Writer, sha: str, check: Check) -> None:
+    known = posted(ctx, [sha])
     old, text, ci = known[sha], progress.digest([check.title, check.summary]), _mark(ctx, sha, check.state)
     if old and (old.state, old.text, old.ci) == (check.state, text, ci):
         return

@@ -11,6 +11,7 @@ from mergebot.gate.checks import describe
 from mergebot.replies.common import blocker_list
 
 _SHOWN = 20  # causes
+UNREAD = Check(State.PENDING, "Waiting for CI", "CI has changed, and I could not read it. I will try again.")
 
 
 def check(decision: Decision) -> Check:
