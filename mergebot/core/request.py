@@ -194,6 +194,8 @@ def record_lost(pull: Pull, settings: Settings, me: str) -> tuple[str, Ended] | 
     asked = [issued for issued in commands_on(pull, settings, me) if isinstance(issued.command, Merge)]
     if any(each.ends and comment.at >= added[0].at for comment, each in record.records(pull)):
         return None
+    if not asked and settings.landing.lists(pull.author):  # a run died before its record; the next starts anew
+        return None
     why = Ended("My `Merge started` comment, or the command, was edited or deleted.", on_purpose=True)
     return asked[-1].key if asked else "unknown", why
 

@@ -10,6 +10,12 @@ BOT = "dependabot[bot]"
 LISTED = f'landing: {{authors: ["{BOT}"]}}\n'
 
 
+def pass_the_candidate(world):
+    [candidate] = [ref.removeprefix("refs/heads/") for ref in world.repo.refs if "mergebot/queue/" in ref]
+    world.ci(candidate)
+    world.settle()
+
+
 def test_a_refusal_offers_to_wait_only_if_that_would_do(world):
     assert "    @mergebot merge -i -w" in world.say(world.pull(approved=False, draft=True), "@mergebot merge -i")
     red = world.pull(approved=False, ci=failing("test_a"))
@@ -70,9 +76,7 @@ def test_a_withdrawn_approval_does_not_hold_up_the_queue(world):
     world.say(second, "@mergebot merge")
     world.review(first, "CHANGES_REQUESTED")
     world.sweep()
-    [candidate] = [ref.removeprefix("refs/heads/") for ref in world.repo.refs if "mergebot/queue/" in ref]
-    world.ci(candidate)
-    world.settle()
+    pass_the_candidate(world)
     assert world.landed() == [second] and "merging" in first.label_names
 
 
@@ -101,6 +105,15 @@ def test_what_keeps_a_listed_author_from_landing(world, hindrance):
     if hindrance != "no approval":
         world.approve(pull)
     assert "## Merge" not in world.sweep() and not world.landed()
+
+
+def test_an_unasked_merge_goes_through_the_queue(world):
+    world.settings(LISTED + "queue: {always: true}")
+    pull = world.pull(author=BOT, branch="deps", labels=[])
+    world.settle()
+    assert not world.landed()
+    pass_the_candidate(world)
+    assert world.landed() == [pull] and "needs a label" not in world.said(pull)
 
 
 def test_an_unasked_merge_is_refused_once(world):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from mergebot.core import message
 from mergebot.core.decision import Effect
@@ -136,7 +137,9 @@ def _in_order(ctx: Reader, entries: Sequence[QueueEntry], chains: Iterable[Seque
     # A person may take days, and everyone behind would wait too.
     keeping = {entry.number for entry in entries if entry.number in places and not entry.decision.awaits_people}
     ready = [entry for entry in entries if entry.passes_gate or entry.number in keeping]
-    return sorted(
-        ready,
-        key=lambda each: (places.get(each.number, len(places)), each.request.issued.at, each.request.issued.comment.id),
-    )
+
+    def place(entry: QueueEntry) -> tuple[int, datetime, int]:
+        ready_at = entry.request.timed_from or ctx.now()  # days spent on a review earn a `merge -w` no place
+        return places.get(entry.number, len(places)), ready_at, entry.request.issued.comment.id
+
+    return sorted(ready, key=place)
