@@ -8,14 +8,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from benchmarks.server_rig import Server, take_events, until
+from mergebot.core import workflows
 from mergebot.core.relay import RELAY_WORKFLOW
 from mergebot.github import manifest
 from mergebot.sandbox import PASSING, RUNNING, Result, failing
 from mergebot.sandbox.hub import app_key_pem
 from mergebot.sandbox.scenario import WORKFLOW
-from mergebot.setup import replay, workflow
+from mergebot.setup import replay, starts, workflow
 from tests.administration import Administration, Environment, browser
 
 OWN = ".github/workflows/mergebot.yml"
@@ -397,6 +399,69 @@ def test_from_nothing_to_a_first_merge_as_the_action(world, github, checkout):
     assert "Merge started" in world.say(stack[-1], "@mergebot merge")
     world.finish(stack[0]), world.finish(stack[1]), world.settle()
     assert world.landed() == stack
+
+
+def from_the_readme(world, start):
+    """Runs the README's command that starts so, as the admin."""
+    line = command((Path(__file__).parents[2] / "README.md").read_text(), f"mergebot {start}")
+    done = world.cli(*shlex.split(line.replace("ORG", "acme"), comments=True)[1:], by="ada")
+    assert done.code == 0, done.text
+    return done.out
+
+
+def run_as_committed(world):
+    """Delivers only the waiting events that the workflow on trunk takes."""
+    own = workflows.parse(OWN, world.files()[OWN])
+    for event in world.runner.take_events():
+        if starts.takes_a_runner(own, event.name, event.payload):
+            world.run(event)
+
+
+def published(world, on, app):
+    suites = [suite for suite in world.repo.suites[world.sha(on)] if suite.app is app]
+    return [job.conclusion for suite in suites for job in suite.jobs if job.name == "mergebot"][-1]
+
+
+def test_from_the_readme_through_a_trial_to_a_first_merge(world, github, checkout):
+    hub, rules = world.hub, world.repo.protections[0]
+    out = from_the_readme(world, "init --trial")
+    checkout(command(out, "git add") + " && git push")
+    assert "0 problems, 0 warnings" in from_the_readme(world, "doctor")
+
+    # The workflow's own token is that of an App that every repository has, cut down to the job's permissions.
+    ours, actions = hub.app, hub.app_named("github-actions")
+    granted = yaml.safe_load(world.files()[OWN])["jobs"]["bot"]["permissions"]
+    actions.permissions = {name.replace("-", "_"): level for name, level in granted.items()} | {"metadata": "read"}
+    hub.app = actions
+    hub.install(world.repo)
+    world.ci("main", failing("test_upload"))
+    unrelated, guilty = world.pull(ci=failing("test_upload")), world.pull(ci=failing("test_upload", "test_parse"))
+    with world.requests() as sent:
+        run_as_committed(world)
+        world.comment(unrelated, "@mergebot merge")
+        run_as_committed(world)
+    assert [published(world, pull, actions) for pull in (unrelated, guilty)] == ["success", "failure"]
+    assert "You can merge normally!" in world.said(unrelated) and not world.landed()
+    assert not any(each.line.startswith("push") for each in sent)
+    rules.checks, rules.checks_app = ("mergebot",), actions.id
+    assert "requires the check `mergebot`." in from_the_readme(world, "doctor")
+
+    hub.app = ours
+    hub.installations.clear()
+    with browser():
+        from_the_readme(world, "app create")
+    hub.install(world.repo)
+    checkout("echo 'handles: [mergebot, lander]' >> .github/mergebot.yml")
+    out = from_the_readme(world, "init --full")
+    github.environments["mergebot"], github.bypass[rules] = environment(world), {ours.id: "always"}
+    checkout(command(out, "git add") + " && git push")
+    world.ci("main", failing("test_upload"))
+    assert "Make the bot's App its source" in world.cli("doctor", by="ada").out
+    rules.checks_app = ours.id
+    assert "0 problems, 0 warnings" in from_the_readme(world, "doctor")
+    world.comment(unrelated, "@lander merge")
+    run_as_committed(world)
+    assert world.landed() == [unrelated]
 
 
 def test_from_nothing_to_a_first_merge_as_the_server(world, github, checkout, tmp_path):
