@@ -1,15 +1,14 @@
 """`mergebot init`."""
 
-import difflib
 import os
 import sys
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mergebot.cli.common import RepoOption, name_repo, open_repo
+from mergebot.cli.init_writer import FileWriter, Part, print_difference
 from mergebot.environment import Environment
 from mergebot.errors import MergebotError
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
     from mergebot.core.model import Repo
     from mergebot.setup.files import Files
     from mergebot.setup.init import Checkout
-
-
-class Part(StrEnum):
-    SETTINGS = "settings"
-    WORKFLOW = "workflow"
 
 
 def init(
@@ -79,7 +73,7 @@ def init(
     where = _repository(repo, needed=bool(labels))
     app_id = os.environ.get("MERGEBOT_APP_ID", "").strip()
     saved = keys.find(keys.home(os.environ, host), where.owner, app_id) if where else None
-    writer = _FileWriter(checkout, replacing or [], dry_run, asks=sys.stdin.isatty() and not no_input and not dry_run)
+    writer = FileWriter(checkout, replacing or [], dry_run, asks=sys.stdin.isatty() and not no_input and not dry_run)
 
     current, mistakes = checkout.settings()
     files = Files(checkout.workflows(), current, trunk, str(where) if where else None)
@@ -131,7 +125,7 @@ def init(
 
 
 def _write_settings(
-    writer: "_FileWriter", files: "Files", repo: "Repo | None", trial: bool, release_notes: bool | None
+    writer: FileWriter, files: "Files", repo: "Repo | None", trial: bool, release_notes: bool | None
 ) -> "Settings | None":
     """Gives the settings that suit the repository, unless another file was kept."""
     from mergebot.core.config import settings
@@ -157,7 +151,7 @@ def _write_settings(
     return suggested
 
 
-def _switch_settings(writer: "_FileWriter", trial: bool, release_notes: bool | None) -> "Settings":
+def _switch_settings(writer: FileWriter, trial: bool, release_notes: bool | None) -> "Settings":
     """Changes only the keys that tell a trial from the full set-up."""
     from mergebot.core.config import settings
     from mergebot.setup import probot, settings_file
@@ -169,7 +163,7 @@ def _switch_settings(writer: "_FileWriter", trial: bool, release_notes: bool | N
         print(f"{settings.PATH} is up to date.")
         writer.paths.append(settings.PATH)
     else:
-        _print_difference(settings.PATH, old, new)
+        print_difference(settings.PATH, old, new)
         writer.edit(settings.PATH, new)
     return settings.load(readable(new))
 
@@ -211,68 +205,6 @@ def _repository(given: str | None, needed: bool) -> "Repo | None":
         if given or needed:
             raise
         return None
-
-
-@dataclass
-class _FileWriter:
-    checkout: "Checkout"
-    replacing: list[Part]
-    dry_run: bool
-    asks: bool
-    paths: list[str] = field(default_factory=list)  # that hold what `init` suggests
-
-    def put(self, part: Part, path: str, text: str) -> bool:
-        """Whether the file now has this text, or would after a dry run."""
-        old = self.checkout.read(path) if self.checkout.has(path) else None
-        if old == text:
-            print(f"{path} is up to date.")
-        elif old is not None and part not in self.replacing and not self._agreed(path, old, text):
-            print(f"Kept {path}, which differs from the suggestion. `--replace {part}` overwrites it.")
-            return False
-        elif self.dry_run:
-            print(f"Would write {path}:\n\n{text}")
-        else:
-            self.checkout.write(path, text)
-            print(f"Wrote {path}.")
-        self.paths.append(path)
-        return True
-
-    def edit_workflows(self, files: "Files", agreed: bool) -> "Files":
-        """Shows the edits and makes them. Gives the files as they now are, or would be after a dry run."""
-        from mergebot.setup import gaps
-
-        edited = gaps.survey(files).edited
-        for path in [path for path in edited if (self.checkout.top / path).is_symlink()]:
-            print(f"Kept {path}, which is a link.")
-            edited = {other: text for other, text in edited.items() if other != path}
-        if not edited:
-            print("There is no edit to make in your workflows.")
-            return files
-        for path, text in edited.items():
-            _print_difference(path, files.texts[path], text)
-        if not (agreed or typer.confirm("Make these edits?", default=True)):
-            return files
-        for path, text in edited.items():
-            self.edit(path, text)
-        return files.with_texts(edited)
-
-    def edit(self, path: str, text: str) -> None:
-        if not self.dry_run:
-            self.checkout.write(path, text)
-        print(f"{'Would edit' if self.dry_run else 'Edited'} {path}.")
-        self.paths.append(path)
-
-    def _agreed(self, path: str, old: str, new: str) -> bool:
-        if self.asks or self.dry_run:
-            _print_difference(path, old, new)
-        return self.asks and typer.confirm(f"Overwrite {path}?", default=False)
-
-
-def _print_difference(path: str, old: str, new: str) -> None:
-    from mergebot.setup.yaml_edits import readable
-
-    before, after = (readable(text).splitlines() for text in (old, new))
-    print("\n".join(difflib.unified_diff(before, after, path, "suggested", lineterm="")))
 
 
 def _create_labels(repo: "Repo", settings: "Settings", dry_run: bool) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from mergebot.core.config.globs import matches
 from mergebot.core.text import code, codes
-from mergebot.flows.commits.protection import protection_of
-from mergebot.github import policy
+from mergebot.github import policy, protection
 from mergebot.setup import workflow
 from mergebot.setup.access import Access
 from mergebot.setup.files import Files
@@ -31,8 +30,8 @@ def rule(access: Access, files: Files) -> Iterator[Finding]:
         return
     ctx, trunk = access.ctx, code(files.trunk)
     page = f"{ctx.repo.url}/settings/rules"
-    required = protection_of(ctx, files.trunk).checks
-    ours = [check for check in required if check.name == NAME]
+    required = protection.read(ctx.api, files.trunk).protection.checks
+    ours = [check for check in required if check.name.casefold() == NAME]
     if not ours:
         yield ok(f"No rule of {trunk} is seen to require the check {code(NAME)}, so it only informs.")
         return
@@ -46,7 +45,7 @@ def rule(access: Access, files: Files) -> Iterator[Finding]:
     else:
         yield ok(f"{trunk} requires the check {code(NAME)}.")
     cla = files.settings.checks.cla
-    others = [check.name for check in required if check.name != NAME and not matches(check.name, cla)]
+    others = [check.name for check in required if check not in ours and not matches(check.name, cla)]
     if others and files.advises:
         yield warning(
             f"{trunk} also requires {codes(others)}, so a failure there blocks even when the bot excuses it.",
