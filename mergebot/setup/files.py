@@ -7,6 +7,7 @@ from functools import cached_property
 from mergebot.core import workflows
 from mergebot.core.config import yamlfile
 from mergebot.core.config.settings import Ciflow, Settings
+from mergebot.core.published import MERGE_GROUPS
 from mergebot.core.relay import RELAY_WORKFLOW
 from mergebot.core.runs import covers_workflow
 from mergebot.core.text import code
@@ -132,7 +133,7 @@ class Files:
 
     @property
     def merge_group(self) -> Occasion:
-        branch = f"gh-readonly-queue/{self.trunk}/pr-1"
+        branch = f"{MERGE_GROUPS}{self.trunk}/pr-1"
         return _MergeGroup(event="merge_group", branch=branch, repository=self.repository, default_branch=self.trunk)
 
     def push(self, branch: str) -> Occasion:

@@ -15,7 +15,7 @@ from mergebot.core.workflows.candidates import may_report
 from mergebot.flows.commits.protection import protection_of
 from mergebot.flows.context import Reader
 from mergebot.github import people, setup_reads
-from mergebot.setup import published, required, workflow
+from mergebot.setup import required, workflow
 from mergebot.setup.access import GIVE_KEY, Access
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, fault, ok, problem, unknown, warning
@@ -88,8 +88,6 @@ def _required_jobs_report(ctx: Reader, files: Files, recent: RecentCi) -> Iterat
     if unseen:
         yield unknown(f"The workflows have {codes(unseen, 5)}, but no recent pull request has run its CI.", _AGAIN)
     for check in protection_of(ctx, files.trunk).checks:
-        if given.publish and check.name == published.NAME:
-            continue
         fix = f"{_hint(check.name, recent, short=True)} Correct the rule at {ctx.repo.url}/settings/rules"
         yield _awaited(f"{code(check.name)}, which {code(files.trunk)} requires,", check.names, recent, fix.strip())
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from mergebot.core.config.globs import matches
+from mergebot.core.published import NAME
 from mergebot.core.text import code, codes
 from mergebot.github import policy, protection
 from mergebot.setup import workflow
 from mergebot.setup.access import Access
 from mergebot.setup.files import Files
 from mergebot.setup.findings import Finding, ok, problem, warning
-
-NAME = "mergebot"
 
 
 def namesakes(files: Files) -> Iterator[Finding]:

@@ -436,13 +436,16 @@ def test_from_the_readme_through_a_trial_to_a_first_merge(world, github, checkou
     hub.install(world.repo)
     world.ci("main", failing("test_upload"))
     unrelated, guilty = world.pull(ci=failing("test_upload")), world.pull(ci=failing("test_upload", "test_parse"))
+    group = f"gh-readonly-queue/main/pr-{unrelated.number}-{world.sha()}"
+    world.commit(branch=group, ci=None)
+    world.ci(group, failing("test_upload")).event = "merge_group"
     with world.requests() as sent:
         run_as_committed(world)
         world.comment(unrelated, "@mergebot merge")
         run_as_committed(world)
-    assert [published(world, pull, actions) for pull in (unrelated, guilty)] == ["success", "failure"]
+    assert [published(world, on, actions) for on in (unrelated, group, guilty)] == ["success", "success", "failure"]
     assert "You can merge normally!" in world.said(unrelated) and not world.landed()
-    assert not any(each.line.startswith("push") for each in sent)
+    assert "only advise" in world.said(unrelated) and not any(each.line.startswith("push") for each in sent)
     rules.checks, rules.checks_app = ("mergebot",), actions.id
     assert "requires the check `mergebot`." in from_the_readme(world, "doctor")
 
