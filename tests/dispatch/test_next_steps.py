@@ -45,6 +45,14 @@ def test_habits_from_other_bots_get_the_right_line(typed, corrected):
     assert parse(typed).corrected == corrected
 
 
+def test_a_bot_that_only_advises_says_so(world):
+    world.settings("landing: {method: none, authors: [alice]}")
+    pull = world.pull()
+    lines = ["merge -w", "rebase", 'revert -m "it breaks"', "cherry-pick --onto main"]
+    answer = world.say(pull, "\n".join(f"@mergebot {line}" for line in lines))
+    assert answer.count("landing.method") >= len(lines) and "## Merge" not in answer and not world.landed()
+
+
 def test_the_label_refusal_gives_one_line_for_a_stack(world):
     low, top = world.stack(2, labels=[])
     line = '@mergebot label --stack "topic: not user facing"'

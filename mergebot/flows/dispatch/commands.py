@@ -21,11 +21,12 @@ from mergebot.flows.rebase import command as rebase_command
 from mergebot.flows.release import cherry_pick
 from mergebot.flows.revert import command as revert_command
 from mergebot.github import activity, writes
-from mergebot.replies import commands
+from mergebot.replies import commands, common
 
 log = logging.getLogger(__name__)
 HOURLY_COMMANDS = 30  # for each person without write access
 _ON_ISSUES_TOO = (grammar.Label, grammar.Unlabel, grammar.Help, grammar.Mistake)
+_WRITE_TO_A_BRANCH = (grammar.Merge, grammar.Rebase, grammar.Revert, grammar.CherryPick)
 
 
 def _cancel(ctx: Writer, issued: IssuedCommand, command: grammar.Cancel) -> None:
@@ -122,6 +123,8 @@ def _answer(ctx: Writer, issued: IssuedCommand) -> bool:
             ctx.reply(issued, commands.only_on_pulls())
         elif ctx.settings_error and kind not in (grammar.Merge, grammar.Cancel, grammar.Help, grammar.Mistake):
             ctx.reply(issued, commands.bad_settings(ctx.settings_error.problems))
+        elif ctx.settings.landing.method == "none" and kind in _WRITE_TO_A_BRANCH:
+            ctx.reply(issued, common.advice_only())
         else:
             _carry_out(ctx, issued)
     except ApiRefused as error:
