@@ -379,6 +379,20 @@ def test_a_busy_repository_gathers_what_can_wait_and_still_lands_at_once(world, 
     assert all("merge normally" in world.said(other) for other in others)
 
 
+def test_a_busy_repository_does_not_put_off_taking_a_published_success_back(world, worker, monkeypatch):
+    world.hub.app.permissions["checks"] = "write"
+    world.settings("checks: {publish: true}")
+    pull = world.pull()
+    worker.settle(), worker.work(after=3), worker.settle()
+    run, published = world.repo.suites[pull.head]
+    assert published.conclusion == "success"
+    monkeypatch.setattr("mergebot.server.runs.JOBS", Rate(every=120, saved=0))
+    with world.hub.lock:
+        checks.rerun(run, whole=True)
+    worker.hear(), worker.work(after=3)
+    assert published.status == "in_progress"
+
+
 def test_a_sweep_gives_way_to_a_command_and_its_status_comments_follow(world, worker):
     *pulls, urgent = [world.pull() for _ in range(5)]
     take_events(world.sandbox)
