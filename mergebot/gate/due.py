@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from mergebot.core.decision import Blocker, Effect, JobVerdict, Kind, Verdict
 from mergebot.core.model import EventKind, Job, State
@@ -22,10 +23,22 @@ def waiting_for(paths: list[str]) -> str:
 
 @registry.rule(unless_forced=True)
 def nothing_is_absent(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    number, settings = change.pull.number, snapshot.settings.checks
+    ci, worded = snapshot.ci[number], partial(_unless_early, change, snapshot)
+    if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:
+        remedy = f"If none is coming: {stale.how_to_test_again(change, snapshot)}"
+        yield worded(Blocker(number, waiting_for(absent), remedy, "checks.ignored", Effect.WAIT))
+    if ci.filtered_out():  # their jobs cannot report here: the next rule refuses that, unless a candidate runs them
+        return
+    needs_a_check = not absent and not ci.is_left_out_by_paths()
+    lacking = checks.absent(number, snapshot.runs[number], snapshot.jobs_of(change), settings.required, needs_a_check)
+    yield from map(worded, lacking)
+
+
+def _unless_early(change: Change, snapshot: Snapshot, blocker: Blocker) -> Blocker:
     """Just after a push nothing is amiss, so there is nothing to remedy."""
     is_early = snapshot.now - _pushed_at(change, snapshot) < min(_STARTING, snapshot.settings.checks.patience)
-    for blocker in _absent(snapshot, change):
-        yield replace(blocker, remedy="CI may still be starting.", setting=None) if is_early else blocker
+    return replace(blocker, remedy="CI may still be starting.", setting=None) if is_early else blocker
 
 
 def _pushed_at(change: Change, snapshot: Snapshot) -> datetime:
@@ -34,18 +47,6 @@ def _pushed_at(change: Change, snapshot: Snapshot) -> datetime:
     made = [commit.committed_at for commit in change.commits if commit.committed_at <= snapshot.now]
     forced = [event.at for event in pull.events_of(EventKind.FORCE_PUSHED)]
     return max([pull.created_at, *forced, *([min(started)] if started else made)])
-
-
-def _absent(snapshot: Snapshot, change: Change) -> Iterator[Blocker]:
-    number, settings = change.pull.number, snapshot.settings.checks
-    ci = snapshot.ci[number]
-    if absent := [workflow.path for workflow in ci.absent() if not covers_workflow(settings.unstable, workflow.name)]:
-        remedy = f"If none is coming: {stale.how_to_test_again(change, snapshot)}"
-        yield Blocker(number, waiting_for(absent), remedy, "checks.ignored", Effect.WAIT)
-    if ci.filtered_out():  # their jobs cannot report here: the next rule refuses that, unless a candidate runs them
-        return
-    needs_a_check = not absent and not ci.is_left_out_by_paths()
-    yield from checks.absent(number, snapshot.runs[number], snapshot.jobs_of(change), settings.required, needs_a_check)
 
 
 @registry.rule(unless_forced=True)

@@ -344,11 +344,12 @@ class Scenario:
     def finish(self, on: Pull | Suite | str, jobs: Jobs = PASSING) -> None:
         """End every running job there with this result; or, given results by name, those, and the others pass."""
         suites = [on] if isinstance(on, Suite) else self.repo.suites[self.sha(on)]
+        bot = self.hub.app  # its published check is not CI's to end
         named, other = (_results(jobs), PASSING) if isinstance(jobs, Mapping) else ({}, _results(jobs)["test"])
-        unfinished = [suite for suite in suites if not suite.conclusion]
+        unfinished = [suite for suite in suites if not suite.conclusion and (suite.workflow or suite.app is not bot)]
         assert unfinished, f"nothing is running on {on}"
         for suite in unfinished:
-            running = [job.name for job in suite.latest if not job.conclusion]
+            running = [job.name for job in suite.latest if not job.conclusion and not job.external_id]
             suite.more_to_come = False
             checks.report(suite, {name: named.get(name, other) for name in running} if running else _results(jobs))
 

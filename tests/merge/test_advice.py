@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from mergebot.errors import Unavailable
+from mergebot.sandbox import pulls
 from mergebot.sandbox.checks import PASSING, RUNNING, failing
 
 ADVICE = "checks: {publish: true}\nlanding: {method: none}\n"
@@ -49,7 +50,7 @@ def test_the_check_follows_ci_and_never_waits_for_itself(world, app):
     world.runner.take_events()  # the event is lost, and another run finds the re-run
     world.say(world.issue("Help"), "@mergebot help")
     assert state(world, pull) == "in progress"
-    world.finish(run, {"test": failing("test_size", "test_mine"), "mergebot": RUNNING})
+    world.finish(run, {"test": failing("test_size", "test_mine")})
     world.sweep()
     assert state(world, pull) == "failure" and "test_mine" in check(world, pull).output["summary"]
 
@@ -63,6 +64,16 @@ def test_a_success_is_taken_back_though_the_new_results_cannot_be_read(world):
     with contextlib.suppress(Unavailable):
         world.settle()
     assert check(world, pull).conclusion != "success"
+
+
+def test_a_second_pull_request_with_the_same_head_earns_the_first_no_success(world):
+    start(world, ADVICE + "branches: [release]")
+    world.branch("release")
+    world.commit({".github/workflows/docs.yml": DOCS})
+    first = world.pull()
+    second = pulls.open_pull(world.repo, first.author, "Again", "", world.repo, first.head_ref, "release", False)
+    world.ci(second)
+    assert state(world, first) == "in progress"
 
 
 def test_a_job_with_the_checks_name_still_counts(world):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from mergebot.core import progress
-from mergebot.core.decision import Decision
+from mergebot.core.decision import Decision, Outcome
 from mergebot.core.model import Pull, State
 from mergebot.core.published import MERGE_GROUPS, NAME, Check, Posted
 from mergebot.errors import ApiRefused
@@ -15,7 +15,7 @@ from mergebot.flows.context import Reader, Writer
 from mergebot.github import branches, published
 
 log = logging.getLogger(__name__)
-_WATCHED, _WATCHED_BY_A_SWEEP = 30, 100  # open pull requests, the latest first
+_WATCHED, _LATEST = 30, 100  # open pull requests, the latest first
 _NEW_IN_A_SWEEP = 10  # so that switching it on does not use up GitHub's limit on writes
 _RUNNING = "running"
 
@@ -44,7 +44,16 @@ def shows_success(ctx: Reader, sha: str) -> bool:
 def on_pull(ctx: Writer, number: int) -> None:
     [pull] = ctx.threads([number])
     if is_on(ctx) and isinstance(pull, Pull) and pull.is_open:
-        _keep(ctx, pull.head, partial(judge.ci_of, ctx, pull))
+        _keep(ctx, pull.head, partial(_worst_on_its_head, ctx, pull))
+
+
+def _worst_on_its_head(ctx: Reader, pull: Pull) -> Decision:
+    """A check belongs to a commit, so a second pull request with that head must not earn the first a success."""
+    lately = [number for number, sha in latest_heads(ctx).items() if sha == pull.head]
+    numbers = {pull.number, *ctx.pulls_at((pull.head, pull.head_branch)), *lately}
+    decisions = [judge.ci_of(ctx, ctx.pull(number)) for number in sorted(numbers)]
+    order = [Outcome.REFUSE, Outcome.WAIT, Outcome.LAND]
+    return min(decisions, key=lambda each: (bool(each.landing), order.index(each.outcome), each.pull.number))
 
 
 def on_group(ctx: Writer, branch: str, sha: str) -> None:
@@ -67,9 +76,12 @@ def groups(ctx: Reader) -> dict[str, str]:
     return ctx.remember("merge groups", lambda: branches.under(ctx.api, MERGE_GROUPS))
 
 
-def latest_heads(ctx: Reader, is_sweep: bool) -> dict[int, str]:
-    most = _WATCHED_BY_A_SWEEP if is_sweep else _WATCHED
-    return ctx.remember(("latest heads", most), lambda: published.latest_heads(ctx.api, most))
+def latest_heads(ctx: Reader) -> dict[int, str]:
+    return ctx.remember("latest heads", lambda: published.latest_heads(ctx.api, _LATEST))
+
+
+def watched_heads(ctx: Reader, is_sweep: bool) -> dict[int, str]:
+    return dict(list(latest_heads(ctx).items())[: _LATEST if is_sweep else _WATCHED])
 
 
 def read_ahead(ctx: Reader, shas: list[str]) -> None:

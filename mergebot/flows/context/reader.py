@@ -20,7 +20,7 @@ from mergebot.core.stack import Landing
 from mergebot.errors import ApiRefused, BadToken, MergebotError, Unavailable
 from mergebot.git import ledger
 from mergebot.git.clone import Clone
-from mergebot.github import branches, checks, overview, people, suites, threads
+from mergebot.github import activity, branches, checks, overview, people, suites, threads
 from mergebot.github.api import Api
 from mergebot.github.client import Client
 from mergebot.github.locks import ConversationLock
@@ -178,6 +178,10 @@ class Reader:
                 self._locks[number] = conversation.lock
             self._threads[number] = thread
         return [self._threads[number] for number in numbers]
+
+    def pulls_at(self, head: tuple[str, str]) -> list[int]:
+        """Lists the open pull requests whose head is this commit, which comes with its branch or ""."""
+        return self.remember(("pulls at", head), lambda: activity.open_pulls_at(self.api, *head))
 
     def has_read(self, number: int) -> bool:
         return number in self._threads

@@ -19,13 +19,17 @@ def keep_up(
 ) -> None:
     """`numbers` are the threads that the run has news of."""
     is_about_groups = looks_back or trunk_has_news or any(branch.startswith(MERGE_GROUPS) for _, branch in wake.heads)
-    lists = [partial(publish.latest_heads, ctx, wake.sweep)] if looks_back else []
-    ctx.read_ahead(partial(ctx.threads, numbers), *lists, *([partial(publish.groups, ctx)] if is_about_groups else []))
-    latest = publish.latest_heads(ctx, wake.sweep) if looks_back else {}
+    lists = [partial(publish.groups, ctx)] if is_about_groups else []
+    ctx.read_ahead(partial(ctx.threads, numbers), partial(publish.latest_heads, ctx), *lists)
+    latest = publish.watched_heads(ctx, wake.sweep) if looks_back else {}
     groups = publish.groups(ctx) if is_about_groups else {}
     read = ctx.threads([number for number in numbers if ctx.has_read(number)])
-    heads = {pull.number: pull.head for pull in read if isinstance(pull, Pull) and pull.is_open}
-    publish.read_ahead(ctx, [*heads.values(), *latest.values(), *groups.values()])
+    pulls = [pull for pull in read if isinstance(pull, Pull) and pull.is_open]
+    heads = {pull.number: pull.head for pull in pulls}
+    ctx.read_ahead(
+        partial(publish.read_ahead, ctx, [*heads.values(), *latest.values(), *groups.values()]),
+        *(partial(ctx.pulls_at, (pull.head, pull.head_branch)) for pull in pulls[:_AT_ONCE]),
+    )
     for branch, sha in groups.items():
         if (sha, branch) in wake.heads or publish.is_outdated(ctx, sha, trunk_has_news):
             pieces.do(f"the check on {branch}", partial(publish.on_group, ctx, branch, sha))

@@ -50,7 +50,7 @@ def first_reads(wake: Wake, looks_back: bool = False, may_be_a_command: bool = T
     if len(wake.threads) <= _FEW:
         reads.append(lambda ctx: ctx.threads(sorted(wake.threads)))
     if len(wake.heads) <= _FEW:
-        reads += [partial(_pulls_at, head=head) for head in sorted(wake.heads)]
+        reads += [partial(Reader.pulls_at, head=head) for head in sorted(wake.heads)]
     if not (wake.threads and may_be_a_command):  # a command does not wait for news of other pull requests
         reads.append(partial(changed.glances, label=Settings().labels.merging))  # a guess: few rename that label
         if looks_back:
@@ -68,8 +68,8 @@ def catch_up(ctx: Writer, wake: Wake, swept_at: datetime | None = None, host: Ho
 
 
 def find_work(ctx: Reader, wake: Wake, swept_at: datetime | None) -> Work:
-    ctx.read_ahead(*(partial(_pulls_at, ctx, head) for head in wake.heads))
-    at_heads = {head: _pulls_at(ctx, head) for head in sorted(wake.heads)}
+    ctx.read_ahead(*(partial(ctx.pulls_at, head) for head in wake.heads))
+    at_heads = {head: ctx.pulls_at(head) for head in sorted(wake.heads)}
     reported = {number: sha for (sha, _), numbers in at_heads.items() for number in numbers}
     with ctx.meanwhile(lambda: merge_command.read_ahead_for_commands(ctx, sorted(wake.threads)[:_FEW])):
         news = recent.look(ctx, wake, swept_at, reported) if swept_at else Recent(ctx.now(), reported)
@@ -138,10 +138,6 @@ def _watch_trunk(ctx: Writer, work: Work) -> None:
     is_woken = work.wake.sweep or any(_may_concern_all(ctx, branch) for _, branch in work.wake.heads)
     if not ctx.client.quota_is_low and (is_woken or (work.looks_back and trunk_run.may_have_news(ctx))):
         trunk_run.watch(ctx)
-
-
-def _pulls_at(ctx: Reader, head: tuple[str, str]) -> list[int]:
-    return ctx.remember(("pulls at", head), lambda: activity.open_pulls_at(ctx.api, *head))
 
 
 def _may_concern_all(ctx: Reader, branch: str) -> bool:
