@@ -32,9 +32,9 @@ GIT_CONFIG = """\
 \tautogc = false
 \thideRefs = refs/pull
 """
-PERMISSIONS = dict.fromkeys(("actions", "contents", "issues", "pull_requests", "workflows"), "write") | dict.fromkeys(
-    ("administration", "checks", "members", "metadata", "statuses"), "read"
-)
+PERMISSIONS = dict.fromkeys(
+    ("actions", "checks", "contents", "issues", "pull_requests", "workflows"), "write"
+) | dict.fromkeys(("administration", "members", "metadata", "statuses"), "read")
 
 
 @dataclass(frozen=True)

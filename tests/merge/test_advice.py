@@ -14,7 +14,6 @@ DOCS = "name: Docs\non: [pull_request, merge_group]\njobs: {build: {runs-on: x, 
 
 
 def start(world, settings=ADVICE):
-    world.hub.app.permissions["checks"] = "write"
     world.settings(settings)
 
 

@@ -380,7 +380,6 @@ def test_a_busy_repository_gathers_what_can_wait_and_still_lands_at_once(world, 
 
 
 def test_a_busy_repository_does_not_put_off_taking_a_published_success_back(world, worker, monkeypatch):
-    world.hub.app.permissions["checks"] = "write"
     world.settings("checks: {publish: true}")
     pull = world.pull()
     worker.settle(), worker.work(after=3), worker.settle()
