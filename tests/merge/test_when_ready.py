@@ -107,6 +107,18 @@ def test_what_keeps_a_listed_author_from_landing(world, hindrance):
     assert "## Merge" not in world.sweep() and not world.landed()
 
 
+def test_a_listed_author_does_not_bring_along_what_an_earlier_base_held(world):
+    world.settings(LISTED + "approvals: {count: 0}")
+    pull = world.pull(author=BOT, branch="deps", ci=None)
+    world.branch("side", world._write(world.sha(), {"other.py": "1"}, "Under its name", BOT), by="carol")
+    world.retarget(pull, "side")
+    world.rebase(pull, ci=None)
+    world.retarget(pull, "main")
+    world.ci(pull)
+    world.sweep()
+    assert not world.landed()
+
+
 def test_an_unasked_merge_goes_through_the_queue(world):
     world.settings(LISTED + "queue: {always: true}")
     pull = world.pull(author=BOT, branch="deps", labels=[])

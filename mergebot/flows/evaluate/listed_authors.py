@@ -3,7 +3,7 @@
 import itertools
 from functools import partial
 
-from mergebot.core.model import Pull
+from mergebot.core.model import NEW_BASE, Pull
 from mergebot.core.request import same_person
 from mergebot.core.stack import Change, Stack
 from mergebot.flows.context import Reader
@@ -19,6 +19,8 @@ def untouched(ctx: Reader, stack: Stack) -> frozenset[int]:
 def _is_untouched(ctx: Reader, change: Change) -> bool:
     pull = change.pull
     if not ctx.settings.landing.lists(pull.author):
+        return False
+    if pull.events_of(*NEW_BASE):  # its author may have built on the old base, whose commits now look like its own
         return False
     first = (pull.first_commit_by or pull.author).removesuffix("[bot]")  # GraphQL may leave that out
     authors = {commit.author.email.lower() for commit in change.commits}
