@@ -113,7 +113,8 @@ def relay_text(files: Files, slug: str | None) -> str:
     """A head that starts no CI must get its check too, and then only the relay can wake the bot."""
     on_pulls = [ci.triggers["pull_request"] for ci in files.on_pulls if files.pull.starts(ci)]
     may_run_nothing = all(trigger.filters_paths for trigger in on_pulls)
-    return workflow.render_relay(files.settings.handles, slug, files.settings.checks.publish and may_run_nothing)
+    publishes = files.settings.checks.publish
+    return workflow.render_relay(files.settings.handles, slug, publishes and may_run_nothing, on_new_base=publishes)
 
 
 def _without_a_file(files: Files, patterns: Sequence[str]) -> list[str]:

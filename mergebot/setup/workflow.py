@@ -73,9 +73,15 @@ def _without_an_app() -> dict[str, str]:
     }
 
 
-def render_relay(handles: Sequence[str], slug: str | None = None, on_new_code: bool = False) -> str:
-    """With `on_new_code`, it tells of each new head too."""
+def render_relay(
+    handles: Sequence[str], slug: str | None = None, on_new_code: bool = False, on_new_base: bool = False
+) -> str:
+    """With `on_new_code` it tells of each new head too, and with `on_new_base` of each change of base."""
     changes = {r"(?<=ready_for_review)": ", opened, reopened, synchronize"} if on_new_code else {}
+    if on_new_base:
+        changes[r"(?<=unlabeled,)"] = " edited,"
+        only_bases = "github.event.review || github.event.action != 'edited' || github.event.changes.base"
+        changes[r"(?<=state != 'closed')"] = f"\n      && ({only_bases})"
     return _filled("mergebot-relay.yml", changes, handles, slug)
 
 

@@ -129,6 +129,20 @@ def test_the_relay_passes_on_reviews_and_labels(world, runs, fork):
     assert runs()
 
 
+def test_beside_a_published_check_the_relay_tells_of_a_new_base_and_of_no_other_edit(world):
+    relay = workflows.parse(RELAY_WORKFLOW, workflow.render_relay(HANDLES, on_new_base=True))
+    world.branch("next")
+    pull = world.pull(base="next")
+    for act, wakes in (
+        (lambda: world.edit(pull, "Other words"), False),
+        (lambda: world.retarget(pull, "main"), True),
+        (lambda: world.approve(pull), True),
+        (lambda: world.label(pull, "bug"), True),
+    ):
+        act()
+        assert starts_a_run(relayed(relay, world.hub.events[-1])) == wakes
+
+
 def test_the_relay_holds_no_key_and_takes_no_runner():
     assert RELAY.document["permissions"] == {} and not {"secrets", "environment"} & set(
         re.findall(r"\w+", str(RELAY.document))
