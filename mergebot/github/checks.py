@@ -101,6 +101,12 @@ def recent_durations(api: Api, event: str) -> dict[int, list[float]]:
     return found
 
 
+def head_of(api: Api, run: Run) -> tuple[str | None, str | None]:
+    """Gives the repository and the branch that a workflow's run was for. A deleted fork has no name."""
+    told = api.client.rest("GET", f"{api.path}/actions/runs/{run.id}")
+    return (told["head_repository"] or {}).get("full_name"), told["head_branch"]
+
+
 def rerun(api: Api, run: Run, jobs: Sequence[Job]) -> None:
     """Starts the jobs again, unless someone has just done so. Raises ApiRefused if the run is too old, or not ours."""
     _rerun(api, f"jobs/{jobs[0].id}/rerun" if len(jobs) == 1 else f"runs/{run.id}/rerun-failed-jobs")

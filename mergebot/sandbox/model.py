@@ -268,6 +268,7 @@ class Suite(Node):
     path: str = ""
     number: int = 1
     attempt: int = 1
+    head_repo: Repo | None = None  # that of the pull request that it ran for
     stopped: str | None = None  # the conclusion of a run that never had jobs, such as startup_failure
     more_to_come: bool = False  # jobs that wait for others have no check run yet
     jobs: list[Job] = field(default_factory=list)

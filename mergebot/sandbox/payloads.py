@@ -203,6 +203,7 @@ def run(it: Suite) -> Json:
         "path": it.path,
         "workflow_id": it.repo.workflow_ids[it.path],
         "event": it.event,
+        "head_repository": repo(it.head_repo or it.repo),
         "run_attempt": it.attempt,
         "run_started_at": iso(it.created_at),
         "html_url": it.url,

@@ -336,7 +336,7 @@ class Scenario:
         suite = checks.start_suite(
             self.repo, self.sha(on), branch, event, app or "github-actions", None if app else workflow
         )
-        suite.stopped = stopped
+        suite.stopped, suite.head_repo = stopped, on.head_repo if isinstance(on, Pull) else None
         checks.report(suite, {} if stopped else _results(jobs))
         return suite
 

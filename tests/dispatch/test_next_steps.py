@@ -3,7 +3,7 @@
 import pytest
 
 from mergebot.core.commands.parser import parse
-from mergebot.sandbox import failing
+from mergebot.sandbox import failing, pulls
 
 
 def test_a_forks_author_may_retry_three_times_for_each_head(world):
@@ -26,6 +26,14 @@ def test_retry_starts_nothing_that_is_a_maintainers_to_start(world):
     answer = world.say(pull, "@mergebot retry", by="dave")
     assert "I ran nothing again" in answer and "`retry` does not give" in answer
     assert (unapproved.attempt, release.attempt) == (1, 1)
+
+
+def test_retry_leaves_the_run_of_another_pull_request_with_the_same_head(world):
+    theirs, copy = world.pull(branch="work", ci=None), world.pull(branch="work", fork=True, ci=None)
+    run = world.ci(theirs, "failure")
+    pulls.move(copy.head_repo, copy.author, {"work": theirs.head})
+    assert "not this pull request's own CI" in world.say(copy, "@mergebot retry", by="dave")
+    assert run.attempt == 1
 
 
 @pytest.mark.parametrize(

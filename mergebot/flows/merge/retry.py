@@ -1,7 +1,7 @@
 """`retry`: runs a pull request's failed jobs again, for an author who has no button for that."""
 
 from mergebot.core import record
-from mergebot.core.model import Job, Role, Run, State
+from mergebot.core.model import Job, Pull, Role, Run, State
 from mergebot.core.record import Record
 from mergebot.core.request import IssuedCommand, same_person
 from mergebot.errors import ApiRefused
@@ -29,7 +29,7 @@ def run(ctx: Writer, issued: IssuedCommand) -> None:
         if ci_run.state is State.NEEDS_APPROVAL:
             left.append(retry_replies.needs_approval(ci_run))
         elif failed := [job for job in ci_run.jobs if job.state in _FAILED]:
-            if why := _why_not(ci_run, is_writer) or _rerun(ctx, ci_run, failed):
+            if why := _why_not(ctx, pull, ci_run, is_writer) or _rerun(ctx, ci_run, failed):
                 left.append(retry_replies.not_retried(failed, why))
             else:
                 started.append(retry_replies.retried(ci_run, failed))
@@ -40,12 +40,15 @@ def run(ctx: Writer, issued: IssuedCommand) -> None:
     ctx.refresh()  # a `merge` in the same comment must see that they are running
 
 
-def _why_not(ci_run: Run, is_writer: bool) -> str | None:
+def _why_not(ctx: Writer, pull: Pull, ci_run: Run, is_writer: bool) -> str | None:
     if not ci_run.workflow:
         return retry_replies.NOT_ACTIONS
     # A fork's head can be any commit, even one that a release or a deployment ran on.
     events = ("pull_request", "pull_request_target", "push") if is_writer else ("pull_request",)
     if ci_run.event not in events:
+        return retry_replies.OTHER_EVENT
+    # It can be another pull request's head too, whose run has secrets.
+    if not is_writer and checks.head_of(ctx.api, ci_run) != (pull.head_repo, pull.head_branch):
         return retry_replies.OTHER_EVENT
     return None if ci_run.is_over else retry_replies.STILL_RUNNING
 
