@@ -101,6 +101,16 @@ def test_a_pull_request_that_the_bot_could_not_land_gets_its_check(world):
     assert state(world, pull) == "success"
 
 
+def test_a_base_that_is_no_trunk_excuses_only_its_own_failures_and_needs_its_own_run(world):
+    start(world)
+    world.commit(ci=RED)
+    world.commit(branch="develop", message="Fix test_size")
+    assert state(world, world.pull(base="develop", ci=RED)) == "failure"
+    moved = world.pull()
+    world.retarget(moved, "develop")
+    assert state(world, moved) == "failure" and "before it got" in check(world, moved).output["summary"]
+
+
 def test_the_bots_own_merge_stands_in_for_the_check_and_only_a_maintainer_skips_it(world):
     start(world, "checks: {publish: true}")
     world.protect(checks=["mergebot"])

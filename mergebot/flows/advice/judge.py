@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from mergebot.core.config.settings import Queue
 from mergebot.core.decision import Blocker, Decision, Effect, JobVerdict
-from mergebot.core.model import Pull, Run, State
+from mergebot.core.model import EventKind, Pull, Run, State
 from mergebot.core.published import MERGE_GROUPS
 from mergebot.core.runs import covers_workflow, current, listed
-from mergebot.core.stack import Change, Landing, Stack
+from mergebot.core.stack import Change, Landing, Stack, is_ghstack
 from mergebot.core.workflows import Occasion
 from mergebot.flows.advice import replies
 from mergebot.flows.context import Reader
@@ -78,7 +78,8 @@ def _final(jobs: Sequence[JobVerdict]) -> tuple[JobVerdict, ...]:
 
 
 def _of_a_lone_head(ctx: Reader, pull: Pull) -> Findings:
-    trunk = pull.base_branch if ctx.is_trunk(pull.base_branch) else ctx.overview.default_branch
+    # Its base may have fixed what the default branch still fails, so only the base's own failures are an excuse.
+    trunk = ctx.overview.default_branch if is_ghstack(pull) else pull.base_branch
     start = history.merge_base(ctx.clone, pull.base, pull.head)
     occasion = Occasion(
         event="pull_request",
@@ -90,7 +91,11 @@ def _of_a_lone_head(ctx: Reader, pull: Pull) -> Findings:
     subject = _subject(ctx, pull.number, pull.head, trunk, occasion, expected_ci.runs_that_count(ctx, pull), ())
     if subject is None:
         return (replies.unrelated(trunk),), ()
-    return _findings(ctx, subject, pull.head, [*ctx.settings.checks.required, *ctx.settings.checks.cla])
+    blockers, jobs = _findings(ctx, subject, pull.head, [*ctx.settings.checks.required, *ctx.settings.checks.cla])
+    started = [run.created_at for run in subject.runs if run.event == "pull_request" and run.created_at]
+    if any(at <= event.at for at in started for event in pull.events_of(EventKind.BASE_CHANGED)):
+        blockers += (replies.ran_on_another_base(pull.number, pull.base_branch),)
+    return blockers, jobs
 
 
 def of_group(ctx: Reader, branch: str, sha: str) -> Decision | None:

@@ -35,6 +35,10 @@ def unrelated(trunk: str) -> Blocker:
     return Blocker(None, f"It shares no history with {code(trunk)}, so I cannot judge its CI.")
 
 
+def ran_on_another_base(number: int, base: str) -> Blocker:
+    return Blocker(number, f"CI ran before it got {code(base)} as its base.", "Push to it, which starts CI again.")
+
+
 def all_skipped(number: int) -> Blocker:
     return Blocker(number, "Every job was skipped, so nothing tested it.")
 
