@@ -81,6 +81,20 @@ def something_ran(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
         yield Blocker(number, reason, remedy, kind=Kind.DRAFT if change.pull.is_draft else Kind.OTHER)
 
 
+def draft_was_fully_tested(change: Change, snapshot: Snapshot) -> Iterator[Blocker]:
+    """For the published check. The gate refuses any draft, but a success would outlast the draft."""
+    number = change.pull.number
+    skipped = [
+        each
+        for each in snapshot.jobs_of(change)
+        if each.job.state is State.SKIPPED and each.verdict is Verdict.PASSED
+        if not ran_elsewhere(each.job, snapshot.runs[number])
+    ]
+    if change.pull.is_draft:
+        for missed in _skipped_for_what_has_changed(skipped, change, snapshot.ci[number], ""):
+            yield replace(missed, remedy="", effect=Effect.WAIT)
+
+
 def _skipped_for_what_has_changed(
     skipped: list[JobVerdict], change: Change, ci: ExpectedCi, remedy: str
 ) -> Iterator[Blocker]:

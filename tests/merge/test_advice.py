@@ -111,6 +111,15 @@ def test_a_base_that_is_no_trunk_excuses_only_its_own_failures_and_needs_its_own
     assert state(world, moved) == "failure" and "before it got" in check(world, moved).output["summary"]
 
 
+def test_a_draft_whose_tests_were_skipped_has_no_success_to_keep(world):
+    start(world)
+    skips = DOCS.replace("{build: {", "{build: {if: '!github.event.pull_request.draft', ")
+    world.commit({".github/workflows/docs.yml": skips})
+    pull = world.pull(draft=True)
+    world.ci(pull, {"build": "skipped"}, workflow="Docs")
+    assert state(world, pull) == "in progress" and "draft" in check(world, pull).output["summary"]
+
+
 def test_the_bots_own_merge_stands_in_for_the_check_and_only_a_maintainer_skips_it(world):
     start(world, "checks: {publish: true}")
     world.protect(checks=["mergebot"])

@@ -31,6 +31,7 @@ _ABOUT_CI: tuple[Check, ...] = (
     due.nothing_is_absent,
     due.filters_allow_its_base,
     due.something_ran,
+    due.draft_was_fully_tested,
     due.no_job_removed_since_approval,
     stale.results_are_fresh,
 )
