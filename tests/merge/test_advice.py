@@ -120,6 +120,18 @@ def test_a_draft_whose_tests_were_skipped_has_no_success_to_keep(world):
     assert state(world, pull) == "in progress" and "draft" in check(world, pull).output["summary"]
 
 
+def test_a_success_is_taken_back_while_the_settings_have_a_mistake(world):
+    start(world)
+    pull = world.pull()
+    assert state(world, pull) == "success"
+    world.settings(ADVICE + "no_such_key: 1")
+    world.ci(pull, failing())
+    assert state(world, pull) == "in progress"
+    world.settings(ADVICE)
+    world.sweep()
+    assert state(world, pull) == "failure"
+
+
 def test_the_bots_own_merge_stands_in_for_the_check_and_only_a_maintainer_skips_it(world):
     start(world, "checks: {publish: true}")
     world.protect(checks=["mergebot"])

@@ -26,7 +26,8 @@ class _Permission:
 
 
 def is_on(ctx: Reader) -> bool:
-    return ctx.settings.checks.publish and not ctx.cache(_Permission).is_lacking
+    """Settings with a mistake may ask for it too."""
+    return (ctx.settings.checks.publish or bool(ctx.settings_error)) and not ctx.cache(_Permission).is_lacking
 
 
 def posted(ctx: Reader, shas: Iterable[str]) -> dict[str, Posted | None]:
@@ -62,14 +63,21 @@ def on_group(ctx: Writer, branch: str, sha: str) -> None:
 
 
 def _keep(ctx: Writer, sha: str, decide: Callable[[], Decision | None]) -> None:
+    if ctx.settings_error:
+        return _take_back(ctx, sha, replies.BAD_SETTINGS)
     try:
         decision = decide()
     except Exception:
-        if shows_success(ctx, sha) and is_outdated(ctx, sha, may_await_trunk=False):
-            _write(ctx, sha, replies.UNREAD)  # a success must not outlast the results that it stood on
+        _take_back(ctx, sha, replies.UNREAD)
         raise
     if decision and not decision.landing:
         _write(ctx, sha, replies.check(decision))
+
+
+def _take_back(ctx: Writer, sha: str, check: Check) -> None:
+    """A success must not outlast the results that it stood on, even if the new ones cannot be judged."""
+    if shows_success(ctx, sha) and is_outdated(ctx, sha, may_await_trunk=False):
+        _write(ctx, sha, check)
 
 
 def groups(ctx: Reader) -> dict[str, str]:

@@ -12,6 +12,7 @@ from mergebot.replies.common import blocker_list
 
 _SHOWN = 20  # causes
 UNREAD = Check(State.PENDING, "Waiting for CI", "CI has changed, and I could not read it. I will try again.")
+BAD_SETTINGS = Check(State.PENDING, "Waiting for the settings", "CI has changed, and my settings have a mistake.")
 
 
 def check(decision: Decision) -> Check:
