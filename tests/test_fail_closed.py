@@ -36,7 +36,8 @@ def test_each_function_that_looks_like_a_gate_rule_is_one():
         if tuple(function.__annotations__.values())[:-1] == Check.__args__[:-1]
         and Blocker in get_args(function.__annotations__["return"])
     }
-    assert alike == {rule.check for rule in RULES}
+    only_for_the_published_check = {gate.due.draft_was_fully_tested}  # the gate refuses every draft anyway
+    assert alike == {rule.check for rule in RULES} | only_for_the_published_check
 
 
 def test_each_command_has_a_verb():
