@@ -231,6 +231,11 @@ class Reader:
         self._suites |= suites.read(self.api, [sha for sha in dict.fromkeys(shas) if sha not in self._suites])
         return [self._suites[sha] for sha in shas]
 
+    def ci_suites(self, shas: Sequence[str]) -> dict[str, list[Suite]]:
+        """As `suites`, by commit, and without the bot's own."""
+        listed = zip(shas, self.suites(shas), strict=True)
+        return {sha: [suite for suite in found if not self.own.made(suite.outline)] for sha, found in listed}
+
     def runs_of(self, listed: Sequence[Suite]) -> list[Run]:
         """Adds the jobs. The bot's own runs pile up on trunk and never count, so they get none."""
         wanted = [suite for suite in dict.fromkeys(listed) if suite.node_id and not self.own.made(suite.outline)]

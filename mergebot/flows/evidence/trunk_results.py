@@ -20,12 +20,10 @@ def recent_commits(ctx: Reader) -> list[str]:
 
 def suites_on(ctx: Reader, shas: Sequence[str], any_event: bool = False) -> dict[str, list[Suite]]:
     """Lists each commit's runs, without their jobs. Those of other events may have tested a pull request's code."""
-
-    def counts(run: Run) -> bool:
-        return (any_event or run.event in TRUNK_EVENTS) and not ctx.own.made(run)
-
-    listed = zip(shas, ctx.suites(shas), strict=True)
-    return {sha: [suite for suite in suites if counts(suite.outline)] for sha, suites in listed}
+    return {
+        sha: [suite for suite in suites if any_event or suite.outline.event in TRUNK_EVENTS]
+        for sha, suites in ctx.ci_suites(shas).items()
+    }
 
 
 def runs_on(ctx: Reader, shas: Sequence[str], any_event: bool = False) -> dict[str, list[Run]]:

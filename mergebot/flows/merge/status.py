@@ -1,6 +1,6 @@
 """Keeps each pull request's one status comment true."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from mergebot.core import progress, readiness, record
 from mergebot.core.commands.grammar import Status
@@ -63,16 +63,11 @@ def after_github_merged(ctx: Reader, pull: Pull) -> Write | None:
     return writes.edit(pull, old, new) if old.body != new else None
 
 
-def suites_of(ctx: Reader, shas: Sequence[str]) -> progress.Suites:
-    listed = zip(shas, ctx.suites(shas), strict=True)
-    return {sha: [suite for suite in suites if not ctx.own.made(suite.outline)] for sha, suites in listed}
-
-
 def watched_suites(ctx: Reader, heads: Collection[str], baselines: Collection[str]) -> progress.Suites:
     """Leaves out the runs that GitHub only files under a baseline, such as those that a comment starts."""
     return {
         sha: [suite for suite in listed if sha in heads or suite.outline.event in TRUNK_EVENTS]
-        for sha, listed in suites_of(ctx, [*heads, *baselines]).items()
+        for sha, listed in ctx.ci_suites([*heads, *baselines]).items()
     }
 
 

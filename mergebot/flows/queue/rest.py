@@ -10,7 +10,6 @@ from mergebot.core import progress
 from mergebot.core.decision import Verdict
 from mergebot.core.model import State
 from mergebot.flows.context import Reader
-from mergebot.flows.merge.status import suites_of
 from mergebot.flows.queue import candidates
 from mergebot.flows.queue.candidates import CandidateBranch
 from mergebot.flows.queue.results import CandidateResult
@@ -20,7 +19,7 @@ def mark(
     ctx: Reader, labelled: Iterable[int], judged: Sequence[CandidateBranch], new: Sequence[CandidateBranch] = ()
 ) -> str:
     """The step has not seen the runs of `new` branches, so any that they have are news."""
-    branches, suites = [*judged, *new], suites_of(ctx, [branch.sha for branch in judged])
+    branches, suites = [*judged, *new], ctx.ci_suites([branch.sha for branch in judged])
     trunks = {ctx.overview.default_branch, *(branch.trunk for branch in branches if branch.trunk)}
     facts: list[object] = [sorted(labelled), *((trunk, ctx.tip(trunk)) for trunk in trunks)]
     for branch in branches:
